@@ -1,0 +1,82 @@
+"""Errors, warnings and the phrases that their messages share."""
+
+import difflib
+import warnings
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any
+
+from linreg.caller import user_frame
+
+
+class LinregError(ValueError):
+    """The root of every error that linreg raises.
+
+    Examples
+    --------
+    >>> try:
+    ...     ols("mpg ~ wieght", auto)
+    ... except LinregError as error:
+    ...     print(error)
+    The data has no column 'wieght'. Did you mean 'weight'?
+    """
+
+
+class FormulaError(LinregError):
+    """The formula cannot be read, or names something that does not exist."""
+
+
+class DataError(LinregError):
+    """The data cannot be used as it is."""
+
+
+class OptionError(LinregError, TypeError):
+    """A keyword or its value is not one that the call takes."""
+
+
+class LimitError(LinregError):
+    """The input is past one of the stated limits."""
+
+
+class ConvergenceError(LinregError):
+    """A method could not reach the answer."""
+
+
+class UnavailableError(LinregError):
+    """What was asked for is not defined for this fit."""
+
+
+class MissingExtraError(LinregError, ImportError):
+    """An optional dependency is not installed."""
+
+
+class LinregWarning(UserWarning):
+    """The root of every warning that linreg gives."""
+
+
+def warn(message: str) -> None:
+    """Give a warning that points at the user's line."""
+    warnings.warn(message, LinregWarning, stacklevel=user_frame()[1])
+
+
+def listing(values: Sequence[Any], most: int = 6, total: int | None = None) -> str:
+    """The first few values, quoted, and a count of the others."""
+    shown = ", ".join(_shorten(repr(value)) for value in values[:most])
+    others = (len(values) if total is None else total) - min(most, len(values))
+    return f"{shown} and {others:,} more" if others else shown
+
+
+def count(number: int, noun: str) -> str:
+    """``1 row`` or ``2 rows``."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def did_you_mean(word: Any, choices: Iterable[Any]) -> str:
+    """A sentence that names the nearest choice, with a space before it, or nothing."""
+    by_text = {str(choice).casefold(): choice for choice in islice(choices, 20_000)}
+    nearest = difflib.get_close_matches(str(word).casefold(), by_text, n=1)
+    return f" Did you mean {by_text[nearest[0]]!r}?" if nearest else ""
+
+
+def _shorten(text: str) -> str:
+    return text if len(text) <= 60 else f"{text[:56]}...{text[-1]}"

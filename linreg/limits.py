@@ -1,0 +1,12 @@
+"""The sizes past which input is refused. docs/formulas.md lists them for users."""
+
+TERMS = 10_000
+COLUMNS = 10_000
+LEVELS = 5_000
+NESTING = 100
+FORMULA_CHARACTERS = 1_000_000
+POLYNOMIAL_DEGREE = 100
+# Squares of anything larger or smaller leave the range of float64.
+MAGNITUDE = 1e140
+# Numbers in one matrix that has to be held whole: 8 GB.
+CELLS = 1_000_000_000
