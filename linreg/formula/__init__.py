@@ -1,0 +1,1 @@
+"""Formula text to terms. Nothing here sees data or runs code."""

@@ -1,0 +1,241 @@
+"""The grammar of formulas."""
+
+import functools
+import keyword
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from linreg.errors import FormulaError
+from linreg.formula.expression import Expression, code_expression, column_expression, unquote
+from linreg.formula.terms import Formula, Term, TermSet, collect, interact, join, power
+from linreg.formula.tokens import Token, check_nesting, fault, tokenize
+
+_BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "%in%": 3, ":": 4, "**": 5, "^": 5}
+
+
+def parse(text: str, columns: Sequence[str] = ()) -> Formula:
+    """Parse ``text``; a dot stands for those ``columns`` that it does not otherwise explain."""
+    if not isinstance(text, str):
+        raise FormulaError(
+            f"The formula must be text such as 'y ~ x', not a {type(text).__name__}. "
+            "The formula comes first and the data second; for arrays use OLS(y, X)."
+        )
+    has_dot = "." in text and any(token.text == "." for token in tokenize(text))
+    return _parse(text, tuple(columns) if has_dot else ())
+
+
+def updated(old: Formula, text: str) -> str:
+    """``text`` with each dot replaced by that side of ``old``, expanded."""
+    if "~" not in text:
+        text = f". ~ {text}"
+    elif text.lstrip().startswith("~"):
+        text = f". {text}"
+    tokens = tokenize(text)
+    pieces, dot = [], old.left
+    for token in tokens:
+        pieces.append(dot if token.text == "." else token.text)
+        if token.text == "~":
+            dot = f"({old.right})"
+        elif token.text == "|":
+            dot = old.bar.removeprefix(" | ")
+    keeps_bar = all(token.text != "|" for token in tokens)
+    return " ".join(pieces) + (old.bar if keeps_bar else "")
+
+
+@functools.lru_cache(maxsize=256)
+def _parse(text: str, columns: tuple[str, ...]) -> Formula:
+    return _Parser(text, columns).formula()
+
+
+@dataclass
+class _Part:
+    terms: TermSet = field(default_factory=dict)
+    intercept: bool | None = None  # None until a 0 or a 1 says
+
+
+class _Parser:
+    def __init__(self, text: str, columns: tuple[str, ...]) -> None:
+        self.text, self.tokens, self.columns = text, tokenize(text), columns
+        self.position = self.depth = 0
+        self.explained: list[Expression] = []
+        self.absent: list[Term] = []
+
+    def formula(self) -> Formula:
+        tilde = self.find("~")
+        if tilde is None:
+            raise self.fault(self.tokens[-1], "The formula needs a response and a '~': y ~ x.")
+        responses = self.responses(tilde)
+        self.explained += responses
+        absorbed, end = self.absorbed(tilde)
+        self.explained += join(*absorbed)
+        right = self.side(tilde + 1, end)
+        terms = sorted(right.terms.values(), key=len)
+        offsets = [term[0] for term in terms if term[0].function == "offset" and len(term) == 1]
+        terms = [term for term in terms if len(term) > 1 or term[0] not in offsets]
+        for variable in join(*terms, *absorbed):
+            if variable in responses:
+                raise FormulaError(
+                    f"{variable.label!r} is the response, so it cannot also be a predictor. "
+                    "Take it out of the right side."
+                )
+            if variable.function == "offset":
+                raise FormulaError(f"{variable.label} has no coefficient, so it cannot interact.")
+        intercept = right.intercept is not False or bool(absorbed)
+        return Formula(
+            " ".join(line.strip() for line in self.text.strip().splitlines()),
+            responses,
+            tuple(terms),
+            intercept,
+            tuple(offsets),
+            absorbed,
+            tuple(self.absent),
+        )
+
+    def responses(self, tilde: int) -> tuple[Expression, ...]:
+        left = self.tokens[:tilde]
+        if not left:
+            raise self.fault(self.tokens[0], "The response is missing: write it left of '~'.")
+        while len(left) > 2 and (left[0].text, left[-1].text) == ("(", ")"):
+            left = left[1:-1]
+        for position, token in enumerate(left):
+            if token.text != "+" if position % 2 else token.kind not in ("name", "code"):
+                written = self.text[: self.tokens[tilde].start].strip()
+                raise self.fault(token, f"Arithmetic left of '~' needs I(): I({written}) ~ ...")
+        if left[-1].text == "+":
+            raise self.fault(self.tokens[tilde], "A response is missing here.")
+        return tuple(dict.fromkeys(self.variable(token) for token in left[::2]))
+
+    def absorbed(self, tilde: int) -> tuple[tuple[Term, ...], int]:
+        end, bar = len(self.tokens) - 1, self.find("|")
+        if bar is None or bar < tilde:
+            return (), end
+        for token in self.tokens[bar + 1 : end]:
+            if token.kind not in ("name", "code") and token.text not in ("+", ":"):
+                raise self.fault(token, "After '|' come factors to absorb, joined by + or ':'.")
+        return tuple(self.side(bar + 1, end).terms.values()), bar
+
+    def find(self, operator: str) -> int | None:
+        found, depth = [], 0
+        for position, token in enumerate(self.tokens):
+            depth += (token.text == "(") - (token.text == ")")
+            if token.text == operator:
+                if found or (depth > 0 and operator == "|"):
+                    message = f"A formula has one '{operator}', outside all brackets."
+                    raise self.fault(token, message)
+                found.append(position)
+        return found[0] if found else None
+
+    def side(self, start: int, end: int) -> _Part:
+        self.position = start
+        part = self.operations(1)
+        if self.position != end:
+            raise self.unexpected(self.tokens[self.position])
+        return part
+
+    def operations(self, binding: int) -> _Part:
+        signed = binding == 1 and self.tokens[self.position].text in ("+", "-")
+        left = _Part() if signed else self.operand()
+        while _BINDING.get((operator := self.tokens[self.position]).text, 0) >= binding:
+            self.position += 1
+            if operator.text in ("**", "^"):
+                left = self.raised(left, operator)
+                continue
+            if operator.text == "+" and self.tokens[self.position].text == "-":
+                continue
+            right = self.operations(_BINDING[operator.text] + 1)
+            if operator.text == "+":
+                collect(right.terms.values(), left.terms)
+                left.intercept = left.intercept if right.intercept is None else right.intercept
+            elif operator.text == "-":
+                removed = [left.terms.pop(key, None) for key in right.terms]
+                if not any(removed):
+                    self.absent += (t for t in right.terms.values() if t[0] not in self.explained)
+                left.intercept = left.intercept if right.intercept is None else not right.intercept
+            else:
+                left = self.crossed(left, operator, right)
+        return left
+
+    def operand(self) -> _Part:
+        token = self.tokens[self.position]
+        self.position += 1
+        if token.kind in ("name", "code"):
+            return _Part(collect([(self.variable(token),)]))
+        if token.text in ("0", "1"):
+            return _Part(intercept=token.text == "1")
+        if token.kind == "number":
+            message = "The only numbers among terms are 0 and 1. Put arithmetic inside I(...)."
+            raise self.fault(token, message)
+        if token.text == ".":
+            names = set(self.columns)
+            used = {name for variable in self.explained for name in variable.columns(names)}
+            return _Part(collect((column_expression(n),) for n in self.columns if n not in used))
+        if token.text != "(":
+            raise self.fault(token, "A term is missing here.")
+        self.depth += 1
+        check_nesting(self.depth)
+        part = self.operations(1)
+        self.depth -= 1
+        closer = self.tokens[self.position]
+        if closer.kind == "end":
+            raise self.fault(token, "This bracket is never closed.")
+        if closer.text != ")":
+            raise self.unexpected(closer)
+        self.position += 1
+        return part
+
+    def crossed(self, left: _Part, operator: Token, right: _Part) -> _Part:
+        if not left.terms or not right.terms:
+            message = f"'{operator.text}' joins terms. For arithmetic write I(...), as in I(1 / x)."
+            raise self.fault(operator, message)
+        if left.terms.keys() == right.terms.keys():
+            self.refuse_single(left, operator, "2")
+        if operator.text == ":":
+            terms = interact(left.terms, right.terms)
+        elif operator.text == "%in%":
+            terms = interact(left.terms, collect([join(*right.terms.values())]))
+        elif operator.text == "/":
+            nested = interact(collect([join(*left.terms.values())]), right.terms)
+            terms = collect(nested.values(), left.terms)
+        else:
+            both = interact(left.terms, right.terms)
+            terms = collect([*right.terms.values(), *both.values()], left.terms)
+        return _Part(terms, left.intercept if right.intercept is None else right.intercept)
+
+    def raised(self, base: _Part, operator: Token) -> _Part:
+        token = self.tokens[self.position]
+        self.position += 1
+        self.refuse_single(base, operator, token.text if token.kind == "number" else "2")
+        if not base.terms or not re.fullmatch(r"[1-9][0-9]{0,8}", token.text):
+            message = "A power of terms needs a whole number above 0, as in (a + b + c)**2."
+            raise self.fault(token, message)
+        return _Part(power(base.terms, int(token.text)), base.intercept)
+
+    def refuse_single(self, part: _Part, operator: Token, exponent: str) -> None:
+        if len(part.terms) == 1:
+            code = " * ".join(variable.code for variable in join(*part.terms.values()))
+            cure = f"I(({code})**{exponent})" if " * " in code else f"I({code}**{exponent})"
+            message = f"Crossing a term with itself changes nothing. For its power write {cure}."
+            raise self.fault(operator, message)
+
+    def variable(self, token: Token) -> Expression:
+        if token.text == "``":
+            raise self.fault(token, "The name is empty.")
+        if token.kind == "name":
+            return column_expression(unquote(token.text))
+        try:
+            return code_expression(token.text)
+        except SyntaxError as error:
+            words = [word for word in re.findall(r"\w+", token.text) if keyword.iskeyword(word)]
+            hint = f" If {words[0]} is a column, write `{words[0]}`." if words else ""
+            message = f"This is not valid code: {error.msg.rstrip('.')}.{hint}"
+            raise fault(self.text, token.start + (error.offset or 1) - 1, message) from None
+
+    def unexpected(self, token: Token) -> FormulaError:
+        if token.text == ")":
+            return self.fault(token, "This bracket closes nothing.")
+        message = "An operator such as '+' is missing here. Put a name with spaces in backticks."
+        return self.fault(token, message)
+
+    def fault(self, token: Token, message: str) -> FormulaError:
+        return fault(self.text, token.start, message)

@@ -1,0 +1,99 @@
+"""A parsed formula, and the algebra of its terms."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from linreg import limits
+from linreg.errors import LimitError
+from linreg.formula.expression import Expression
+
+Term = tuple[Expression, ...]
+# Keyed without order, since a:b is b:a; the value keeps the spelling met first.
+TermSet = dict[frozenset[Expression], Term]
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """Terms are in R's order: by degree, then as written."""
+
+    text: str
+    responses: tuple[Expression, ...]
+    terms: tuple[Term, ...]
+    intercept: bool
+    offsets: tuple[Expression, ...] = ()
+    absorbed: tuple[Term, ...] = ()
+    # Terms taken out with '-' that were not there, which is most often a slip.
+    absent: tuple[Term, ...] = ()
+
+    @cached_property
+    def variables(self) -> tuple[Expression, ...]:
+        """Each variable once: responses, offsets, then predictors."""
+        predictors = (variable for term in (*self.terms, *self.absorbed) for variable in term)
+        return tuple(dict.fromkeys((*self.responses, *self.offsets, *predictors)))
+
+    @property
+    def left(self) -> str:
+        """The text left of the tilde."""
+        return " + ".join(response.code for response in self.responses)
+
+    @property
+    def right(self) -> str:
+        """The terms and offsets as text, with every operator expanded."""
+        parts = [*map(term_code, self.terms), *(offset.code for offset in self.offsets)]
+        return " + ".join(parts if self.intercept else ["0", *parts]) or "1"
+
+    @property
+    def bar(self) -> str:
+        """The text of the absorbed factors, with the bar."""
+        return f" | {' + '.join(map(term_code, self.absorbed))}" if self.absorbed else ""
+
+    def reduced(self, terms: Sequence[Term], responses: Sequence[Expression] = ()) -> "Formula":
+        """The same formula with other terms or responses, and text to match."""
+        left = tuple(responses) or self.responses
+        parts = left, tuple(terms), self.intercept, self.offsets, self.absorbed
+        draft = Formula("", *parts)
+        return Formula(f"{draft.left} ~ {draft.right}{draft.bar}", *parts)
+
+
+def term_code(term: Term) -> str:
+    """A term as it would be typed."""
+    return ":".join(variable.code for variable in term)
+
+
+def collect(terms: Iterable[Term], into: TermSet | None = None) -> TermSet:
+    """The distinct terms, stopping as soon as there are too many."""
+    distinct = {} if into is None else into
+    for term in terms:
+        distinct.setdefault(frozenset(term), term)
+        _check_count(len(distinct))
+    return distinct
+
+
+def interact(left: TermSet, right: TermSet) -> TermSet:
+    """``left:right``."""
+    # Overlapping sets give few terms from many pairs, so the pairs need a bound too.
+    _check_count(len(left) * len(right) // 25)
+    return collect(join(a, b) for a in left.values() for b in right.values())
+
+
+def power(base: TermSet, exponent: int) -> TermSet:
+    """``base**exponent``: all interactions of up to that many terms."""
+    result, newest = dict(base), base
+    for _ in range(min(exponent, len(base)) - 1):
+        newest = {key: term for key, term in interact(newest, base).items() if key not in result}
+        collect(newest.values(), result)
+    return result
+
+
+def join(*terms: Term) -> Term:
+    """The interaction of terms."""
+    return tuple(dict.fromkeys(variable for term in terms for variable in term))
+
+
+def _check_count(number: int) -> None:
+    if number > limits.TERMS:
+        raise LimitError(
+            f"The formula expands to more than {limits.TERMS:,} terms. "
+            "Lower the power, or cross fewer variables."
+        )

@@ -1,0 +1,184 @@
+"""A private snapshot of a table in memory."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+
+from linreg.arrays import Array
+from linreg.errors import DataError, count, listing
+from linreg.tables.columns import Column, from_dictionary, normalize, take
+
+_PANDAS_3 = int(pd.__version__.partition(".")[0]) >= 3
+
+
+class Table(ABC):
+    """Columns by the text of their names. Later edits of the user's data do not reach it."""
+
+    def __init__(self, labels: Iterable[Any], index: pd.Index) -> None:
+        self.labels = list(labels)
+        self.names = {str(label): position for position, label in enumerate(self.labels)}
+        self.index = index
+        self._columns: dict[str, Column] = {}
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_columns": {}}
+
+    def column(self, name: str) -> Column:
+        """The column ``name``, in the form that ``normalize`` gives."""
+        if name not in self._columns:
+            if len(self.names) < len(self.labels) and list(map(str, self.labels)).count(name) > 1:
+                raise DataError(
+                    f"The data has more than one column named {name!r}. Rename one, or keep the "
+                    "first with data.loc[:, ~data.columns.duplicated()]."
+                )
+            self._columns[name] = normalize(self.read(self.names[name]))
+        return self._columns[name]
+
+    @abstractmethod
+    def read(self, position: int) -> Any:
+        """A column as something that ``normalize`` takes."""
+
+    def part(self, names: Iterable[str], rows: Array) -> "Table":
+        """Some rows of some columns."""
+        return ColumnTable({name: take(self.column(name), rows) for name in names}, len(rows))
+
+    def with_column(self, name: str, column: Column) -> "Table":
+        """The table and one more column."""
+        for other in self.names:
+            self.column(other)  # refuses a repeated name
+        # A Series, unlike its array, keeps pandas from editing the memory in place.
+        columns = {other: self.read(position) for other, position in self.names.items()}
+        return ColumnTable(columns | {name: column}, self.index)
+
+    def frame(self) -> pd.DataFrame:
+        """All of it, as a new frame."""
+        frame = pd.DataFrame({name: self.column(name) for name in self.names})
+        return frame.set_axis(self.index)
+
+    def row_labels(self, positions: Array) -> str:
+        """``2 rows (4, 17)``, by the user's own labels."""
+        shown = listing(self.index[positions[:5]].tolist(), 5, len(positions))
+        return f"{count(len(positions), 'row')} ({shown})"
+
+
+class ColumnTable(Table):
+    """Columns that are already ours."""
+
+    def __init__(self, columns: Mapping[Any, Any], index: pd.Index | int) -> None:
+        super().__init__(columns, pd.RangeIndex(index) if isinstance(index, int) else index)
+        self._values = list(columns.values())
+
+    def read(self, position: int) -> Any:
+        return self._values[position]
+
+
+class _PandasTable(Table):
+    def __init__(self, frame: pd.DataFrame, lasting: bool) -> None:
+        if lasting:
+            # Under copy-on-write a shallow copy is protection enough, and costs no memory.
+            frame = frame.copy(deep=not (_PANDAS_3 or pd.options.mode.copy_on_write is True))
+        super().__init__(frame.columns.tolist(), frame.index)
+        self._frame = frame
+
+    def read(self, position: int) -> Any:
+        label = self.labels[position]
+        return self._frame[label] if isinstance(label, str) else self._frame.iloc[:, position]
+
+    def frame(self) -> pd.DataFrame:
+        return self._frame.copy()
+
+
+class _ArrowTable(Table):
+    """polars and pyarrow, whose buffers are never edited in place."""
+
+    def __init__(self, native: Any) -> None:
+        frame = nw.from_native(native, eager_only=True).clone()
+        super().__init__(frame.columns, pd.RangeIndex(len(frame)))
+        self._native = frame.to_native()
+
+    def read(self, position: int) -> Any:
+        frame = nw.from_native(self._native, eager_only=True)
+        series = frame.get_column(self.labels[position])
+        dtype, has_nulls = series.dtype, series.null_count() > 0
+        if dtype == nw.Enum:
+            return pd.Categorical(series.to_numpy(), categories=dtype.categories)
+        if frame.implementation.is_pyarrow() and dtype == nw.Categorical:
+            arrow = series.to_native()
+            from_pandas = self._native.schema.pandas_metadata is not None
+            return from_dictionary(arrow, arrow.type.ordered or from_pandas)
+        if frame.implementation.is_pyarrow() and dtype == nw.String:
+            return series.to_native().to_pandas()
+        if dtype == nw.Categorical:
+            return pd.Categorical(series.to_numpy())
+        if has_nulls and dtype.is_integer():
+            return pd.arrays.IntegerArray(
+                series.fill_null(0).to_numpy(), series.is_null().to_numpy()
+            )
+        return series.to_numpy()
+
+
+def as_table(data: Any, lasting: bool = True) -> Table:
+    """Any table in memory. With ``lasting`` off it may share memory that the user can edit."""
+    if isinstance(data, pd.DataFrame):
+        return _PandasTable(data, lasting)
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, pd.Series):
+        row = pd.Index([0 if data.name is None else data.name], tupleize_cols=False)
+        return ColumnTable({label: [value] for label, value in data.items()}, row)
+    if isinstance(data, Mapping):
+        return _from_mapping(data)
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return _from_mapping({name: data[name] for name in data.dtype.names})
+    if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+        return _PandasTable(pd.DataFrame(data), lasting=False)
+    if nw.dependencies.is_into_dataframe(data):
+        labels = getattr(data, "column_names", ())
+        if repeated := [label for label in labels if labels.count(label) > 1]:
+            raise DataError(f"The data has more than one column named {repeated[0]!r}. Rename one.")
+        return _ArrowTable(data)
+    raise DataError(
+        f"The data must be a pandas, polars or pyarrow table or a dict of columns, not a "
+        f"{type(data).__name__}. For a matrix without names use OLS(y, X)."
+    )
+
+
+def _from_mapping(data: Mapping[Any, Any]) -> Table:
+    columns = {label: own_copy(values, f"Column {label!r}") for label, values in data.items()}
+    lengths = {label: len(c) for label, c in columns.items() if c is not None}
+    if len(set(lengths.values())) > 1:
+        sizes = ", ".join(f"{label!r} has {length}" for label, length in list(lengths.items())[:8])
+        raise DataError(f"The columns differ in length: {sizes}. Give each one value per row.")
+    rows = next(iter(lengths.values()), 1)
+    indexes = [values.index for values in data.values() if isinstance(values, pd.Series)]
+    if any(not index.equals(indexes[0]) for index in indexes[1:]):
+        raise DataError(
+            "The Series in the dict have different indexes. Align them with pd.DataFrame(data)."
+        )
+    filled = {label: [data[label]] * rows if c is None else c for label, c in columns.items()}
+    return ColumnTable(filled, indexes[0] if indexes else rows)
+
+
+def own_copy(values: Any, what: str) -> Column | None:
+    """A private copy of one column from any library; None if ``values`` is a scalar."""
+    if not pd.api.types.is_list_like(values):
+        return None
+    if isinstance(values, list | tuple | range):
+        return normalize(values)
+    if isinstance(values, np.ndarray | pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        if values.ndim != 1:
+            raise DataError(f"{what} has shape {values.shape}. Give it one value per row.")
+        return normalize(pd.Series(values, copy=True))
+    if nw.dependencies.is_into_series(values):
+        series = nw.from_native(values, series_only=True).alias("values")
+        return _ArrowTable(series.to_frame().to_native()).column("values").copy()
+    if hasattr(values, "to_pandas"):
+        return own_copy(values.to_pandas(), what)
+    raise DataError(f"{what} is a {type(values).__name__}. Give a list, an array or a Series.")
