@@ -1,0 +1,1 @@
+"""A formula and a table to row blocks of the design matrix."""

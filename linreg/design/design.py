@@ -1,0 +1,208 @@
+"""The columns of a model: their names, and how a block of them is filled."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linreg import limits
+from linreg.arrays import Array
+from linreg.design.coding import plan_coding, too_many_columns
+from linreg.design.contrasts import Coding, full_coding, reduced_coding
+from linreg.design.variable import Variable
+from linreg.formula.terms import Formula
+
+# A product of numeric columns, each given as (variable, its column or None). () is the constant.
+Monomial = tuple[tuple[int, int | None], ...]
+
+
+class CodedFactor(NamedTuple):
+    """A factor within a piece. ``columns`` is its coding's column for each of the piece's."""
+
+    variable: int
+    reduced: bool
+    coding: Coding
+    columns: Array
+
+
+class Piece(NamedTuple):
+    """Adjacent columns, each a monomial times one column of the coding of every factor."""
+
+    start: int
+    monomials: list[Monomial]
+    factors: list[CodedFactor]
+
+    @property
+    def span(self) -> slice:
+        """Its place among the design's columns."""
+        return slice(self.start, self.start + len(self.monomials))
+
+
+class TermColumns(NamedTuple):
+    """One term of the model."""
+
+    label: str
+    variables: tuple[int, ...]
+    columns: range
+    pieces: list[Piece]
+    relies_on: frozenset[int]
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A block has a constant, the predictors and the responses, in that order.
+
+    The constant is there even when the model has no intercept, since centring needs it.
+    """
+
+    formula: Formula
+    variables: Sequence[Variable]  # in the order of ``formula.variables``
+    names: list[str]
+    terms: list[TermColumns]
+
+    @property
+    def intercept(self) -> bool:
+        """Whether the block's constant is the model's first column."""
+        return self.formula.intercept and not self.formula.absorbed
+
+    @property
+    def columns(self) -> slice:
+        """The model's columns within a block."""
+        return slice(0, len(self.names)) if self.intercept else slice(1, len(self.names) + 1)
+
+    @property
+    def width(self) -> int:
+        """The number of columns in a block."""
+        return self.columns.stop + len(self.formula.responses)
+
+    @property
+    def response(self) -> str:
+        """The label of the first response."""
+        return self.variables[0].label
+
+    @property
+    def offsets(self) -> range:
+        """The positions of the offsets among the variables."""
+        first = len(self.formula.responses)
+        return range(first, first + len(self.formula.offsets))
+
+    @cached_property
+    def absorbed(self) -> list[tuple[int, ...]]:
+        """The variables of each absorbed factor."""
+        return [tuple(map(self.formula.variables.index, term)) for term in self.formula.absorbed]
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        """All pieces but the intercept."""
+        return [piece for term in self.terms for piece in term.pieces]
+
+    @cached_property
+    def factors(self) -> list[int]:
+        """The variables that are expanded into columns."""
+        return sorted({factor.variable for piece in self.pieces for factor in piece.factors})
+
+    def size(self, variable: int) -> int:
+        """The number of levels of a factor."""
+        return len(self.variables[variable].levels or ())
+
+    def inputs(self, term: TermColumns) -> set[str]:
+        """The columns of the data that a term reads."""
+        return {name for at in term.variables for name in self.variables[at].recipe.columns}
+
+    def fill(
+        self, out: Array, product: Callable[[Monomial, Array | None], Any], codes: dict[int, Array]
+    ) -> None:
+        """Write the constant and the predictors, one in each row of ``out``.
+
+        ``product(monomial, into)`` gives a monomial's values, written into ``into`` if that is
+        given. Otherwise it may return None for all ones.
+        """
+        product((), out[0])
+        first = self.columns.start
+        for start, monomials, factors in self.pieces:
+            if not factors:
+                for row, monomial in enumerate(monomials, first + start):
+                    product(monomial, out[row])
+                continue
+            part = out[first + start : first + start + len(monomials)]
+            factors[0].coding.write(codes[factors[0].variable], factors[0].columns, part)
+            for factor in factors[1:]:
+                part *= factor.coding.write(codes[factor.variable], factor.columns)
+            if len(distinct := set(monomials)) > 1:
+                products = {monomial: product(monomial, None) for monomial in distinct}
+                for row, monomial in zip(part, monomials):
+                    row *= products[monomial]
+            elif (values := product(monomials[0], None)) is not None:
+                part *= values
+
+
+def lay_out(formula: Formula, variables: Sequence[Variable]) -> Design:
+    """Give each term its columns."""
+    position = {expression: at for at, expression in enumerate(formula.variables)}
+    terms = tuple(tuple(position[variable] for variable in term) for term in formula.terms)
+    factors = frozenset(at for at, variable in enumerate(variables) if variable.levels is not None)
+    labels = _distinct_labels(variables)
+    names = ["Intercept"] if formula.intercept and not formula.absorbed else []
+    laid = []
+    for term, plan in zip(terms, plan_coding(terms, factors, formula.intercept)):
+        start, label = len(names), ":".join([labels[at] for at in term])
+        pieces = [_piece(parts, variables, labels, names, label) for parts in plan.pieces]
+        laid.append(TermColumns(label, term, range(start, len(names)), pieces, plan.relies_on))
+    if len(set(names)) < len(names):
+        seen: Counter[str] = Counter()
+        for at, name in enumerate(names):
+            seen[name] += 1
+            names[at] = name if seen[name] == 1 else f"{name} ({seen[name]})"
+    return Design(formula, variables, names, laid)
+
+
+def _distinct_labels(variables: Sequence[Variable]) -> list[str]:
+    """A column whose name could be taken for something else keeps its backticks."""
+    labels = [variable.label for variable in variables]
+    uses = Counter([*labels, "Intercept", "Residual"])
+    for at, variable in enumerate(variables):
+        name = variable.recipe.expression.column
+        if name is not None and (
+            uses[name] > 1 or (":" in name and all(part in uses for part in name.split(":")))
+        ):
+            labels[at] = f"`{name}`"
+    return labels
+
+
+def _piece(
+    parts: tuple[tuple[int, bool], ...],
+    variables: Sequence[Variable],
+    labels: list[str],
+    names: list[str],
+    term: str,
+) -> Piece:
+    """Lay out one piece and append its names. The first variable varies fastest."""
+    start = len(names)
+    widths = [len(variables[at].levels or variables[at].suffixes or "x") - cut for at, cut in parts]
+    total = math.prod(widths)
+    if start + total > limits.COLUMNS:
+        raise too_many_columns(f" ({total:,} for {term})")
+    texts: list[str] = []
+    monomials: list[Monomial] = [()]
+    factors, stride = [], 1
+    for (at, reduced), width in zip(parts, widths):
+        variable, label = variables[at], labels[at]
+        if (levels := variable.levels) is not None:
+            coding = (
+                reduced_coding(label, levels, variable.contrast) if reduced else full_coding(levels)
+            )
+            factors.append(CodedFactor(at, reduced, coding, np.arange(total) // stride % width))
+            own, monomials = [label + suffix for suffix in coding.suffixes], monomials * width
+        elif variable.suffixes is None:
+            own, monomials = [label], [tuple(sorted((*m, (at, None)))) for m in monomials]
+        else:
+            own = [f"{label}[{suffix}]" for suffix in variable.suffixes]
+            monomials = [tuple(sorted((*m, (at, k)))) for k in range(width) for m in monomials]
+        texts = [f"{left}:{right}" for right in own for left in texts] if texts else own
+        stride *= width
+    names += texts
+    return Piece(start, monomials, factors)

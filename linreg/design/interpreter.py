@@ -1,0 +1,339 @@
+"""Running a variable's code node by node.
+
+Python's ``eval`` cannot give each call its own state, freeze ``x.mean()``, keep a missing value
+missing through a comparison, or tell ``log(-1)`` from a value that was never there.
+"""
+
+import ast
+import functools
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linreg.arrays import Array
+from linreg.design import contrasts, operations
+from linreg.design.memory import Learner, Memory
+from linreg.design.moments import Moments
+from linreg.design.operations import Rows, gaps_in, with_gaps
+from linreg.design.recipe import ELEMENTWISE, LEARNING, PASS_THROUGH, Recipe, outside_data
+from linreg.design.transforms import Basis
+from linreg.errors import FormulaError
+from linreg.formula.expression import Expression, dotted
+from linreg.tables.columns import floats, gaps, normalize
+from linreg.tables.table import Table
+
+# The names below are those of pandas and numpy.
+_READ_GAPS = {
+    *("isna", "notna", "isnull", "notnull", "isnan", "isfinite", "fillna", "nan_to_num"),
+    *("where", "mask", "select", "combine_first", "replace", "ffill", "bfill", "shift"),
+}
+_USE_ORDER = {
+    *("shift", "diff", "pct_change", "rank", "rolling", "expanding", "ewm", "ffill", "bfill"),
+    *("interpolate", "cumsum", "cumprod", "cummax", "cummin", "cumcount", "groupby", "roll"),
+}
+_MAKE_GAPS = {
+    *("where", "mask", "select", "replace", "map", "cut", "qcut", "extract", "get", "getitem"),
+    *("to_numeric", "to_datetime", "Categorical"),
+}
+_TAKE_LISTS = {"isin", "cut", "qcut", "digitize", "interp", "map", "replace", "Categorical"}
+_KEEP_INTEGERS = {"astype", "isin", "map", "replace", "fillna", "to_datetime", "Categorical"}
+_AGGREGATES: dict[str, Callable[[Moments], float]] = {
+    "mean": lambda moments: moments.mean,
+    "sum": lambda moments: moments.mean * moments.count,
+    "min": lambda moments: moments.low,
+    "max": lambda moments: moments.high,
+    "std": lambda moments: moments.std(),
+    "var": lambda moments: moments.std() ** 2,
+}
+_NUMPY_AGGREGATES = {
+    getattr(np, prefix + name): name
+    for name in ("mean", "sum", "min", "max")
+    for prefix in ("", "nan")
+}
+_NUMBERS_ONLY = frozenset(ELEMENTWISE.values())
+
+
+class Interpreter:
+    """One evaluation of one variable."""
+
+    def __init__(self, recipe: Recipe, table: Table, memory: Memory) -> None:
+        self.recipe, self.table, self.memory = recipe, table, memory
+        self.invalid: Array | None = None  # rows where an operation made NaN from valid input
+        self.opaque = False  # whether code ran that might look at other rows
+        self.ordered = False  # whether code ran that is known to
+
+    def value(self, node: ast.AST) -> Any:
+        """A constant, or ``Rows``."""
+        if isinstance(node, ast.Constant):
+            return node.value
+        if path := dotted(node):
+            return self.named(node, path)
+        match node:
+            case ast.Call():
+                return self.call(node)
+            case ast.BinOp(left=left, op=op, right=right):
+                return self.operate(node, type(op), [left, right])
+            case ast.UnaryOp(op=op, operand=operand):
+                return self.operate(node, type(op), [operand])
+            case ast.BoolOp(op=op, values=values):
+                return self.joined(node, type(op), list(map(self.operand, values)))
+            case ast.Compare():
+                return self.compare(node)
+            case ast.List(elts=items) | ast.Tuple(elts=items):
+                return (list if isinstance(node, ast.List) else tuple)(map(self.value, items))
+            case ast.Slice(lower=lower, upper=upper, step=step):
+                return slice(*(part and self.value(part) for part in (lower, upper, step)))
+            case ast.Attribute():
+                return self.member(node, *self.owner(node, called=False))
+            case ast.Subscript(value=value, slice=key):
+                arguments = [self.value(value), self.value(key)]
+                return self.foreign(node, "getitem", operator.getitem, arguments, {})
+        return self.python(node)
+
+    def named(self, node: ast.AST, path: tuple[str, ...]) -> Any:
+        owner, attributes = self.resolve(path, called=False)
+        return self.member(node, owner, attributes) if attributes else owner
+
+    def resolve(self, path: tuple[str, ...], called: bool) -> tuple[Any, list[str]]:
+        if source := self.recipe.sources.get((path, called)):
+            name, length = source
+            return Rows(self.table.column(name), ast.Name(name)), list(path[length:])
+        return self.recipe.lookup(path[0], called), list(path[1:])
+
+    def owner(self, node: ast.AST, called: bool) -> tuple[Any, list[str]]:
+        """The value that a chain of attributes starts from, and the attributes."""
+        if path := dotted(node):
+            return self.resolve(path, called)
+        attributes: list[str] = []
+        while isinstance(node, ast.Attribute):
+            attributes.insert(0, node.attr)
+            node = node.value
+        return self.value(node), attributes
+
+    def member(self, node: Any, owner: Any, attributes: list[str]) -> Any:
+        return self.foreign(
+            node, attributes[-1], operator.attrgetter(".".join(attributes)), [owner], {}
+        )
+
+    def operand(self, node: ast.AST) -> Any:
+        value = self.value(node)
+        if not isinstance(value, Rows) and (
+            value is None or callable(value) or pd.api.types.is_list_like(value)
+        ):
+            raise outside_data(ast.unparse(node))
+        return value
+
+    def operate(self, node: ast.AST, kind: type, children: list[ast.expr]) -> Any:
+        if kind not in operations.LOGIC and kind not in operations.ARITHMETIC:
+            return self.python(node)
+        operands = list(map(self.operand, children))
+        if kind in operations.LOGIC:
+            return self.joined(node, kind, operands)
+        return self.computed(node, operations.arithmetic(kind, operands), operands)
+
+    def joined(self, node: ast.AST, kind: type, operands: list[Any]) -> Any:
+        result = self.computed(node, operations.logic(kind, operands[:2]), operands[:2])
+        return self.joined(node, kind, [result, *operands[2:]]) if operands[2:] else result
+
+    def compare(self, node: ast.Compare) -> Any:
+        kinds = list(map(type, node.ops))
+        if ast.Is in kinds or ast.IsNot in kinds:
+            raise FormulaError("'is' does not work row by row. Write == or x.isna().")
+        sides = [self.operand(node.left)] + [
+            self.value(side) if kind in (ast.In, ast.NotIn) else self.operand(side)
+            for kind, side in zip(kinds, node.comparators)
+        ]
+        results = [
+            self.computed(node, operations.compare(kind, left, right), [left, right])
+            for kind, left, right in zip(kinds, sides, sides[1:])
+        ]
+        return self.joined(node, ast.And, results) if results[1:] else results[0]
+
+    def computed(self, node: ast.AST, result: Any, inputs: list[Any]) -> Any:
+        """Wrap a result that came from rows, noting where it is NaN and its inputs are not."""
+        if not any(isinstance(value, Rows) for value in inputs):
+            return result
+        rows = Rows(result, node)
+        if rows.kind == "number" and (fresh := gaps(rows.column)) is not None:
+            if (inherited := gaps_in(inputs)) is not None:
+                fresh = fresh & ~inherited
+            self.invalid = fresh if self.invalid is None else self.invalid | fresh
+        return rows
+
+    def call(self, node: ast.Call) -> Any:
+        name = node.func.id if isinstance(node.func, ast.Name) else None
+        if name in PASS_THROUGH:
+            if len(node.args) != 1 or node.keywords:
+                raise FormulaError(f"{name}() takes one expression.")
+            return self.value(node.args[0])
+        learner = self.learner(node)
+        if name not in LEARNING and learner.knows_whole:
+            return learner.whole(_never, "")
+        owner, attributes = self.owner(node.func, called=True)
+        arguments = list(map(self.value, node.args))
+        keywords = {str(keyword.arg): self.value(keyword.value) for keyword in node.keywords}
+        if isinstance(owner, Rows):
+            return self.method(node, owner, attributes, arguments, keywords)
+        function = functools.reduce(getattr, attributes, owner)
+        inputs = [value for value in (*arguments, *keywords.values()) if isinstance(value, Rows)]
+        if function is contrasts.C or name in LEARNING:
+            if not arguments or not isinstance(arguments[0], Rows):
+                raise FormulaError(f"The first argument of {name}() must be a column of the data.")
+            if function is contrasts.C:
+                return Rows(function(arguments[0].column, *arguments[1:], **keywords), node)
+            return self.transform(node, function, arguments, keywords)
+        if isinstance(function, np.ufunc) or function in _NUMBERS_ONLY:
+            return self.elementwise(node, function, arguments, keywords)
+        if function in _NUMPY_AGGREGATES and arguments == inputs[:1] != [] and not keywords:
+            return self.method(node, inputs[0], [_NUMPY_AGGREGATES[function]], [], {})
+        return self.foreign(node, getattr(function, "__name__", ""), function, arguments, keywords)
+
+    def transform(self, node: ast.Call, function: Any, arguments: list[Any], keywords: Any) -> Any:
+        role = f"what goes into {ast.unparse(node.func)}()"
+        values = [value.numbers(role) if isinstance(value, Rows) else value for value in arguments]
+        for given, value, source in zip(arguments, values, node.args):
+            if isinstance(given, Rows) and value.ndim > 1:
+                raise FormulaError(f"{given.code} has several columns, but {role} must be one.")
+            if function is LEARNING["poly"] and not isinstance(given, Rows) and np.ndim(value):
+                raise outside_data(ast.unparse(source))
+        return self.computed(node, function(self.learner(node), *values, **keywords), arguments)
+
+    def elementwise(
+        self, node: ast.Call, function: Any, arguments: list[Any], keywords: dict[str, Any]
+    ) -> Any:
+        name = function.__name__
+        if isinstance(function, np.ufunc) and (len(arguments) > function.nin or keywords):
+            raise FormulaError(
+                f"numpy would write into the extra argument of {name}(). Leave it out; for a "
+                "logarithm to a base write log(x, 10)."
+            )
+        inputs = [value for value in arguments if isinstance(value, Rows)]
+        for value, source in zip(arguments, node.args):
+            if inputs and not isinstance(value, Rows) and np.ndim(value):
+                raise outside_data(ast.unparse(source))
+        role = f"what goes into {name}()"
+        values = [value.numbers(role) if isinstance(value, Rows) else value for value in arguments]
+        result = function(*values, **keywords)
+        if inputs and result.dtype.kind != "f" and name not in _READ_GAPS:
+            result = with_gaps(result, gaps_in(inputs))
+        return self.computed(node, result, arguments)
+
+    def method(
+        self, node: ast.Call, owner: Rows, attributes: list[str], arguments: Any, keywords: Any
+    ) -> Any:
+        if not attributes:
+            raise FormulaError(f"{owner.code} is not a function. Is a '*' missing?")
+        name = attributes[-1]
+        is_plain = len(attributes) == 1 and not arguments and not keywords
+        if name in _AGGREGATES and is_plain and owner.kind in ("number", "boolean"):
+            return _AGGREGATES[name](self.learner(node).moments(owner.numbers(), 1))
+
+        def bound(series: Any, /, *rest: Any, **options: Any) -> Any:
+            return functools.reduce(getattr, attributes, series)(*rest, **options)
+
+        return self.foreign(node, name, bound, [owner, *arguments], keywords)
+
+    def python(self, node: Any) -> Any:
+        """Syntax with no rule of its own here, such as a lambda or a comprehension."""
+        names: dict[str, Any] = {}
+        for path, called in Expression("", "", None, node).references:
+            if (path, called) in self.recipe.sources or path[0] not in PASS_THROUGH:
+                names[path[0]] = self.resolve(path, called)[0]
+        code = compile(ast.Expression(node), "<formula>", "eval")
+        columns = {name: value for name, value in names.items() if isinstance(value, Rows)}
+        return self.foreign(node, "", lambda **series: eval(code, names | series), [], columns)
+
+    def foreign(
+        self,
+        node: Any,
+        name: str,
+        function: Callable[..., Any],
+        arguments: list[Any],
+        keywords: dict[str, Any],
+    ) -> Any:
+        """Call code that is not ours, on Series of its own."""
+        given = [*arguments, *keywords.values()]
+        inputs = list(_rows_in(given))
+        if not inputs:
+            return function(*arguments, **keywords)
+        learner = self.learner(node)
+        if learner.knows_whole:
+            return learner.whole(_never, "")
+        if name not in _TAKE_LISTS and self.memory.mode == "learn":
+            for value in given:
+                if isinstance(value, np.ndarray | pd.Series) and value.shape == (len(self.table),):
+                    raise outside_data(f"An argument of {ast.unparse(node)}")
+        # A condition with gaps has to reach most code as plain booleans, which hides the gaps.
+        sees_gaps = name in _READ_GAPS and name not in ("where", "mask", "select")
+        unwrap = functools.partial(_unwrap, name in _KEEP_INTEGERS, sees_gaps)
+        result = function(*unwrap(arguments), **{k: unwrap(v) for k, v in keywords.items()})
+        self.ordered |= name in _USE_ORDER
+        if not pd.api.types.is_scalar(result) and not hasattr(result, "shape"):
+            if not isinstance(result, list | tuple | dict):
+                return Rows(result, node)
+            result = result if isinstance(result, dict) else normalize(result)
+        if np.shape(result)[:1] != (len(self.table),):
+            if self.memory.mode in ("replay", "predict"):
+                raise FormulaError(f"{ast.unparse(node)} did not give one value for each row.")
+            return learner.whole(lambda: result, "Compute it first and write the number.")
+        self.opaque = True
+        column = _as_column(result)
+        rows = Rows(column, node)
+        is_float = rows.kind == "number" and rows.column.dtype.kind == "f"
+        if not sees_gaps:
+            # A float could have been NaN, so it speaks for itself; other results could not.
+            trusted = is_float or name in _READ_GAPS
+            hiding = [value for value in inputs if value.kind == "boolean" or not trusted]
+            if not isinstance(column, Basis):
+                column = with_gaps(column, gaps_in(hiding))
+        if self.ordered or name in _MAKE_GAPS:
+            return Rows(column, node)
+        return self.computed(node, column, inputs)
+
+    def learner(self, node: Any) -> Learner:
+        return Learner(
+            self.memory, (node.col_offset, node.end_col_offset), self.recipe.expression.label
+        )
+
+
+def _never() -> None:
+    raise AssertionError("the state is known")
+
+
+def _rows_in(value: Any) -> Iterator[Rows]:
+    if isinstance(value, Rows):
+        yield value
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _rows_in(item)
+
+
+def _unwrap(keep_integers: bool, sees_gaps: bool, value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(_unwrap(keep_integers, sees_gaps, item) for item in value)
+    if not isinstance(value, Rows):
+        return value
+    column = value.column
+    if value.kind == "other":
+        return column
+    if value.kind == "number" and (column.dtype.kind == "f" or not keep_integers):
+        column = floats(column)
+    elif value.kind == "boolean" and isinstance(column, pd.Series) and not sees_gaps:
+        column = column.to_numpy(bool, na_value=False)
+    elif keep_integers and isinstance(column, np.ndarray) and column.dtype.kind == "i":
+        column = column.astype(np.int64)
+    return column.copy() if column.ndim > 1 else pd.Series(column, copy=True)
+
+
+def _as_column(result: Any) -> Any:
+    if isinstance(result, pd.Series | pd.DataFrame) and not result.index.is_monotonic_increasing:
+        raise FormulaError("The rows came back in another order. Use .transform() or a column.")
+    if np.ndim(result) == 1:
+        return normalize(result)
+    matrix = np.asarray(result, dtype=float).reshape(len(result), -1)
+    if isinstance(result, pd.DataFrame):
+        return Basis(matrix, tuple(map(str, result.columns)))
+    return matrix

@@ -1,0 +1,90 @@
+"""What a transform may learn from a column exactly, whole or chunk by chunk."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from linreg.arrays import Array
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The range of a column and the recurrence of its orthogonal polynomials.
+
+    The recurrence up to degree d fixes a Gauss rule of d + 1 weighted points with the same
+    moments as the data. Two summaries therefore merge by summarizing their rules together.
+    """
+
+    degree: int
+    count: float
+    low: float
+    high: float
+    mean: float
+    distinct: Array  # up to degree + 1 different values, which bound the degree that exists
+    centers: Array
+    spreads: Array
+
+    @classmethod
+    def of(cls, x: Array, degree: int) -> "Moments":
+        """The summary of the finite values of ``x``."""
+        if not np.isfinite(x.sum()):
+            x = x[np.isfinite(x)]
+        if not len(x):
+            return cls(degree, 0, np.nan, np.nan, np.nan, x, x, x)
+        distinct = np.unique(x[:200])
+        if len(distinct) <= degree:
+            distinct = np.unique(x)
+        distinct = distinct[: degree + 1]
+        recurrence = _recurrence(x, None, len(distinct) - 1)
+        return cls(degree, len(x), x.min(), x.max(), recurrence[0], distinct, *recurrence[1:])
+
+    def merge(self, other: "Moments") -> "Moments":
+        """The summary of both columns together."""
+        if not self.count or not other.count:
+            return self if self.count else other
+        nodes, weights = np.hstack([self._rule(self.mean), other._rule(self.mean)])
+        distinct = np.union1d(self.distinct, other.distinct)[: self.degree + 1]
+        shift, centers, spreads = _recurrence(nodes, weights, len(distinct) - 1)
+        low, high = min(self.low, other.low), max(self.high, other.high)
+        total = self.count + other.count
+        return Moments(self.degree, total, low, high, self.mean + shift, distinct, centers, spreads)
+
+    def std(self, ddof: int = 1) -> float:
+        """The standard deviation."""
+        if not len(self.spreads) or self.count <= ddof:
+            return 0.0
+        return float(self.spreads[0] * np.sqrt(self.count / (self.count - ddof)))
+
+    def polynomials(self, x: Array) -> Array:
+        """Orthonormal polynomials of degree 1 and up at ``x``, one in each row."""
+        out = np.empty((len(self.spreads), len(x)))
+        x = x - self.mean
+        for k, spread in enumerate(self.spreads):
+            np.subtract(x, self.centers[k], out=out[k])
+            if k:
+                out[k] *= out[k - 1]
+                out[k] -= self.spreads[k - 1] * (out[k - 2] if k > 1 else 1)
+            out[k] /= spread
+        out /= np.sqrt(self.count)
+        return out
+
+    def _rule(self, origin: float) -> Array:
+        nodes, vectors = np.linalg.eigh(np.diag(self.centers) + np.diag(self.spreads, -1))
+        return np.array([nodes + (self.mean - origin), self.count * vectors[0] ** 2])
+
+
+def _recurrence(x: Array, weights: Array | None, degree: int) -> tuple[float, Array, Array]:
+    def average(values: Array) -> float:
+        return float(values.sum() / len(x) if weights is None else weights @ values / weights.sum())
+
+    mean = average(x)
+    x = x - mean
+    centers, spreads = [average(x)], [0.0]
+    previous: Array | float = 0.0
+    current: Array | float = 1.0
+    for _ in range(degree):
+        following = (x - centers[-1]) * current - spreads[-1] * previous
+        spreads.append(np.sqrt(average(following * following)))
+        previous, current = current, following / spreads[-1]
+        centers.append(average(x * current * current))
+    return mean, np.array(centers), np.array(spreads[1:])

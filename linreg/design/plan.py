@@ -1,0 +1,109 @@
+"""What the user asked for, bound to the columns of the data."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from linreg.design.recipe import Recipe, bind
+from linreg.errors import FormulaError, warn
+from linreg.formula.parser import parse
+from linreg.formula.terms import Formula, join, term_code
+from linreg.options import choice
+from linreg.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything that decides the rows and columns of a model, except the data."""
+
+    formula: Formula
+    recipes: tuple[Recipe, ...]  # in the order of ``formula.variables``
+    weights: Any = None
+    subset: Any = None
+    missing: str = "drop"
+    is_matrix: bool = False  # the array interface, where no column is a factor
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns of the data that it reads."""
+        named = [given for given in (self.weights, self.subset) if isinstance(given, str)]
+        return list(
+            dict.fromkeys([*(c for recipe in self.recipes for c in recipe.columns), *named])
+        )
+
+    @property
+    def scope(self) -> dict[str, Any]:
+        """What it captured from the caller."""
+        return {name: value for recipe in self.recipes for name, value in recipe.scope.items()}
+
+    def wanted(self) -> list[str | None]:
+        """What each variable has to evaluate to."""
+        formula = self.formula
+        wanted: list[str | None] = ["the response"] * len(formula.responses)
+        wanted += ["an offset"] * len(formula.offsets)
+        if self.is_matrix:
+            return wanted + ["a column of X"] * len(formula.terms)
+        absorbed = join(*formula.absorbed)
+        return wanted + [
+            "labels" if v in absorbed else None for v in formula.variables[len(wanted) :]
+        ]
+
+    def under(self, formula: Formula) -> "Plan":
+        """The same plan for a formula that has some of this one's variables."""
+        recipes = dict(zip(self.formula.variables, self.recipes))
+        kept = tuple(recipes[variable] for variable in formula.variables)
+        return replace(self, formula=formula, recipes=kept)
+
+
+def make_plan(
+    text: str,
+    table: Table,
+    visible: Mapping[str, Any],
+    weights: Any = None,
+    subset: Any = None,
+    missing: str = "drop",
+) -> Plan:
+    """Parse ``text`` and bind its names. Of ``table`` only the header is needed."""
+    choice("missing", missing, ("drop", "raise"))
+    # Within a subset, the column that defines it is constant.
+    columns = [name for name in table.names if not (isinstance(subset, str) and name == subset)]
+    try:
+        formula = parse(text, columns)
+        recipes = tuple(bind(variable, table, visible) for variable in formula.variables)
+        for variable in join(*formula.absent):
+            bind(variable, table, visible)
+    except FormulaError as error:
+        if isinstance(text, str) and (name := _unquoted_name(text, table)):
+            raise FormulaError(
+                f"{error}\nWrite the column {name!r} in backticks: `{name}`."
+            ) from None
+        raise
+    _check_terms(formula)
+    return Plan(formula, recipes, weights, subset, missing)
+
+
+def _unquoted_name(text: str, table: Table) -> str | None:
+    bare = re.sub(r"`[^`]*`", " ", text)
+    odd = [name for name in table.names if not re.fullmatch(r"[^\W\d][\w.]*|\W*|\s.*|.*\s", name)]
+    found = [n for n in odd if n in bare and re.search(rf"(?<![\w.]){re.escape(n)}(?![\w.])", bare)]
+    return max(found, key=len, default=None)
+
+
+def _check_terms(formula: Formula) -> None:
+    for term in formula.absent:
+        warn(
+            f"'- {term_code(term)}' removes a term that is not in the model, so it does nothing. "
+            "For a difference write I(a - b)."
+        )
+    for variable in formula.variables:
+        if variable.label.startswith("Unnamed: ") and variable.label not in formula.text:
+            warn(
+                f"'.' includes the column {variable.label!r}, which had no header and is often a "
+                "saved row number. Read the file with index_col=0, or drop the column."
+            )
+    absorbed = join(*formula.absorbed)
+    for term in formula.terms if absorbed else ():
+        for variable in term:
+            if variable in absorbed and len(term) == 1:
+                raise FormulaError(f"{variable.label!r} is on both sides of '|'. Keep one.")

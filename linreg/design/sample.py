@@ -1,0 +1,193 @@
+"""Evaluated rows in memory, and the blocks of the design matrix that they give."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from linreg import limits
+from linreg.arrays import Array
+from linreg.design.design import Design, Monomial
+from linreg.errors import LimitError
+from linreg.tables.table import Table
+
+Summary = TypeVar("Summary")
+Where = slice | Array
+
+# A block of about this many numbers stays in the processor's cache.
+BLOCK_NUMBERS = 180_000
+MIN_BLOCK_ROWS = 2048
+
+
+class RowSource(Protocol):
+    """Rows that can be passed over again: one ``Sample``, or a stream of them."""
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """The columns that each pass has to read."""
+
+    def reduce(
+        self,
+        summarize: Callable[["Sample"], Summary],
+        merge: Callable[[Summary, Summary], Summary],
+        also: Sequence[str] = (),
+    ) -> Summary:
+        """Summarize each sample and merge in order. ``also`` names further columns to read."""
+
+    def in_memory(self, purpose: str) -> "Sample":
+        """All the rows at once, or an error that says that ``purpose`` needs them."""
+
+    def beside(self) -> Callable[["Sample"], "Sample"]:
+        """A function from a sample of another model to the matching part of these rows."""
+
+    def under(self, design: Design) -> "RowSource":
+        """The same rows, for a design that has some of this one's variables."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The rows of a table that a model uses. Nothing is copied to leave the others out."""
+
+    design: Design
+    table: Table
+    values: Sequence[Any]  # for each variable, on all rows of the table; None if not evaluated
+    rows: Array | None = None  # positions in the table; None is all
+    weights: Array | None = None  # for the rows used
+    dropped: dict[str, int] = field(default_factory=dict)
+    most_block_rows: int | None = None
+
+    columns = ()
+
+    def __len__(self) -> int:
+        return len(self.table) if self.rows is None else len(self.rows)
+
+    def reduce(
+        self, summarize: Callable[["Sample"], Summary], merge: Any, also: Any = ()
+    ) -> Summary:
+        """The summary of this one sample."""
+        return summarize(self)
+
+    def in_memory(self, purpose: str) -> "Sample":
+        """Itself."""
+        return self
+
+    def beside(self) -> Callable[["Sample"], "Sample"]:
+        """A function that gives this sample, whatever it is set beside."""
+        return lambda _: self
+
+    def under(self, design: Design) -> "Sample":
+        """The same rows, for a design that has some of this one's variables."""
+        if design is self.design:
+            return self
+        values = dict(zip(self.design.formula.variables, self.values))
+        kept = [values[variable] for variable in design.formula.variables]
+        return dataclasses.replace(self, design=design, values=kept)
+
+    @property
+    def index(self) -> pd.Index:
+        """The user's labels of the rows."""
+        return self.table.index.view() if self.rows is None else self.table.index[self.rows]
+
+    @property
+    def positions(self) -> Array:
+        """The positions of the rows in the table."""
+        return np.arange(len(self.table)) if self.rows is None else self.rows
+
+    def take(self, rows: Array) -> "Sample":
+        """Some of the rows, by position among those used; they may repeat."""
+        weights = None if self.weights is None else self.weights[rows]
+        return dataclasses.replace(self, rows=self.positions[rows], weights=weights)
+
+    def with_response(self, response: Array) -> "Sample":
+        """The same rows with other values of the response."""
+        full = np.full(len(self.table), np.nan)
+        full[self.positions] = response
+        return dataclasses.replace(self, values=[full, *self.values[1:]])
+
+    def variable(self, position: int) -> Array:
+        """One variable on the rows used."""
+        return self.values[position] if self.rows is None else self.values[position][self.rows]
+
+    def response(self) -> Array:
+        """A copy of the first response, with no offset taken off."""
+        return self.variable(0).astype(np.float64)
+
+    def offset(self) -> Array | float:
+        """The sum of the offsets."""
+        return sum((self.variable(at).astype(np.float64) for at in self.design.offsets), 0.0)
+
+    @cached_property
+    def root_weights(self) -> Array | None:
+        """What the rows are multiplied by to have equal variance."""
+        return None if self.weights is None else np.sqrt(self.weights)
+
+    @property
+    def block_rows(self) -> int:
+        """The number of rows in a block."""
+        return self.most_block_rows or max(MIN_BLOCK_ROWS, BLOCK_NUMBERS // self.design.width)
+
+    def in_blocks_of(self, rows: int) -> "Sample":
+        """The same sample with another size of block."""
+        return dataclasses.replace(self, most_block_rows=rows)
+
+    def spans(self, size: int) -> Iterator[tuple[slice, Where]]:
+        """Runs of ``size`` rows: their place among those used, and in the table."""
+        for start in range(0, len(self), size):
+            span = slice(start, min(start + size, len(self)))
+            yield span, span if self.rows is None else self.rows[span]
+
+    def product(self, where: Where, monomial: Monomial, out: Array | None) -> Array | None:
+        """A monomial at some rows of the table, in float64."""
+        if not monomial:
+            if out is not None:
+                out.fill(1.0)
+            return out
+        for number, (variable, column) in enumerate(monomial):
+            values = self.values[variable]
+            values = values[where] if column is None else values[where, column]
+            if out is None:
+                out = values.astype(np.float64)
+            elif number:
+                out *= values
+            else:
+                out[:] = values
+        return out
+
+    def write_responses(self, where: Where, out: Array) -> None:
+        """Write each response, less the offsets, into a row of ``out``."""
+        for position, row in enumerate(out):
+            row[:] = 0.0 if self.values[position] is None else self.values[position][where]
+            for offset in self.design.offsets:
+                row -= self.values[offset][where]
+
+    def blocks(self) -> Iterator[tuple[slice, Array]]:
+        """Unweighted blocks in Fortran order. Each may be overwritten, and is by the next."""
+        design, size = self.design, self.block_rows
+        buffer = np.empty(design.width * min(size, len(self)))
+        for span, where in self.spans(size):
+            out = buffer[: design.width * (span.stop - span.start)].reshape(design.width, -1)
+            codes = {factor: self.values[factor][where] for factor in design.factors}
+            design.fill(out, lambda m, into, where=where: self.product(where, m, into), codes)  # type: ignore[misc]
+            self.write_responses(where, out[design.columns.stop :])
+            yield span, out.T
+
+    def matrix(self) -> Array:
+        """All blocks as one matrix."""
+        matrix = allocate(len(self), self.design.width, "The design matrix")
+        for span, block in self.blocks():
+            matrix[span] = block
+        return matrix
+
+
+def allocate(rows: int, columns: int, what: str) -> Array:
+    """An empty matrix in Fortran order, unless it is past the limit."""
+    if rows * columns > limits.CELLS:
+        raise LimitError(
+            f"{what} would hold {rows:,} by {columns:,} numbers, and the limit is "
+            f"{limits.CELLS:,}. Use fewer rows or columns."
+        )
+    return np.empty((rows, columns), order="F")

@@ -1,0 +1,106 @@
+"""Rows that come in chunks, each of which becomes a ``Sample`` under one settled design."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+
+from linreg.design.design import Design, lay_out
+from linreg.design.draw import Screen
+from linreg.design.memory import Memory
+from linreg.design.plan import Plan
+from linreg.design.sample import Sample, Summary
+from linreg.design.survey import Lonely, drop_lonely, survey
+from linreg.design.values import evaluate
+from linreg.errors import DataError, OptionError, UnavailableError
+from linreg.tables.reader import Reader
+from linreg.tables.sources import Source
+from linreg.tables.table import Table
+
+
+@dataclass(frozen=True)
+class _Drawer:
+    """Chooses rows by the ``full`` design, so that a model of fewer terms has the same ones."""
+
+    plan: Plan
+    full: Design
+    lonely: Lonely
+    design: Design
+
+    @np.errstate(all="ignore")
+    def draw(self, table: Table) -> Sample:
+        screen, variables = Screen.of(self.plan, table), self.full.variables
+        evaluated = [
+            evaluate(v.recipe, table, Memory("replay", v.states), v.wanted) for v in variables
+        ]
+        screen.drop_incomplete(self.plan, evaluated)
+        drop_lonely(screen, self.plan, evaluated, self.lonely)
+        data = []
+        for variable, values in zip(variables, evaluated):
+            data.append(
+                variable.numbers(values) if variable.levels is None else variable.codes(values)
+            )
+            if variable.levels is not None and len(screen.among_kept(data[-1] < 0)):
+                raise DataError(
+                    f"The source gave different rows on another pass: {variable.label!r} has a "
+                    "new level. It must give the same rows every time."
+                )
+        return screen.sample(self.full, data).under(self.design)
+
+    def beside(self, sample: Sample) -> Sample:
+        return self.draw(sample.table)
+
+
+@dataclass(frozen=True)
+class Stream:
+    """The ``RowSource`` of data beyond memory."""
+
+    reader: Reader
+    drawer: _Drawer
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """The columns that each pass has to read."""
+        return self.drawer.plan.columns
+
+    def reduce(
+        self,
+        summarize: Callable[[Sample], Summary],
+        merge: Callable[[Summary, Summary], Summary],
+        also: Sequence[str] = (),
+    ) -> Summary:
+        """One pass over the source."""
+        columns = list(dict.fromkeys([*self.columns, *also]))
+        return self.reader.reduce(columns, functools.partial(_apply, self.drawer, summarize), merge)
+
+    def in_memory(self, purpose: str) -> NoReturn:
+        """Refuse."""
+        raise UnavailableError(
+            f"{purpose} would need every row in memory, and this model reads its data in chunks. "
+            "Use predict() on one chunk at a time, or fit a sample that fits in memory."
+        )
+
+    def beside(self) -> Callable[[Sample], Sample]:
+        """A function from another model's chunk to this one's."""
+        return self.drawer.beside
+
+    def under(self, design: Design) -> "Stream":
+        """The same rows, for a design that has some of this one's variables."""
+        drawer = self.drawer
+        return Stream(self.reader, _Drawer(drawer.plan, drawer.full, drawer.lonely, design))
+
+
+def _apply(drawer: _Drawer, summarize: Callable[[Sample], Any], table: Table) -> Any:
+    return summarize(drawer.draw(table))
+
+
+def draw_stream(plan: Plan, source: Source) -> tuple[Design, Stream]:
+    """Settle the design over all chunks."""
+    if not all(given is None or isinstance(given, str) for given in (plan.weights, plan.subset)):
+        raise OptionError("For data read in chunks, give weights and subset as column names.")
+    reader = Reader(source)
+    variables, lonely = survey(plan, reader)
+    design = lay_out(plan.formula, variables)
+    return design, Stream(reader, _Drawer(plan, design, lonely, design))

@@ -1,0 +1,187 @@
+"""Settling levels and learned state over all chunks, before any row is fitted."""
+
+import dataclasses
+import functools
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linreg import limits
+from linreg.arrays import Array
+from linreg.design.draw import SINGLETONS, Screen, absorbed_groups, describe, no_rows, with_levels
+from linreg.design.memory import Key, Memory, Unsettled
+from linreg.design.moments import Moments
+from linreg.design.plan import Plan
+from linreg.design.values import Values, evaluate
+from linreg.design.variable import Variable, level_counts
+from linreg.design.witness import Witness
+from linreg.errors import DataError, UnavailableError
+from linreg.tables.reader import Reader
+from linreg.tables.table import Table
+
+# For each absorbed factor, the levels that only one row has.
+Lonely = Sequence[frozenset[tuple[Any, ...]]]
+
+
+@dataclass
+class _Seen:
+    """One variable in the rows so far. ``shape`` is its ``Values`` without the rows."""
+
+    shape: Values
+    counts: Counter[Any]
+
+    def merge(self, other: "_Seen") -> "_Seen":
+        self.counts.update(other.counts)
+        self.shape.opaque |= other.shape.opaque
+        shorter, longer = sorted([self.shape.labels or [], other.shape.labels or []], key=len)
+        # A declared order stands as long as every chunk's agrees with it.
+        known = set(shorter)
+        agrees = [label for label in longer if label in known] == list(shorter)
+        self.shape.declared &= other.shape.declared and agrees
+        if self.shape.labels is not None:
+            self.shape.labels = longer if self.shape.declared else []
+        return self
+
+    def settle(self, variable: Variable, absorbed: bool) -> Variable:
+        if self.shape.labels is None:
+            return variable
+        named = self.shape.factor.levels if self.shape.factor else None
+        labels = list(
+            dict.fromkeys([*(self.shape.labels if named is None else named), *self.counts])
+        )
+        counts = np.array([self.counts[label] for label in labels])
+        return with_levels(
+            variable, dataclasses.replace(self.shape, labels=labels), counts, absorbed
+        )[0]
+
+
+@dataclass
+class _Survey:
+    unsettled: dict[tuple[int, Key], Moments] = field(default_factory=dict)
+    seen: list[_Seen] = field(default_factory=list)  # empty until a row is usable
+    cells: list[Counter[Any]] = field(default_factory=list)
+    dropped: Counter[str] = field(default_factory=Counter)
+
+
+def survey(plan: Plan, reader: Reader) -> tuple[list[Variable], Lonely]:
+    """Pass over the chunks until nothing is left to learn. Plain numbers need no pass."""
+    states: list[dict[Key, Any]] = [{} for _ in plan.recipes]
+    lonely: Lonely = [frozenset() for _ in plan.formula.absorbed]
+
+    def read(first_only: bool) -> Any:
+        one = functools.partial(_survey_chunk, plan, states, lonely)
+        return reader.reduce(plan.columns, one, functools.partial(_merge, plan), first_only)
+
+    found = read(first_only=True)
+    if not (found and found.seen) or any(s.counts or s.shape.opaque for s in found.seen):
+        while True:
+            found = read(first_only=False)
+            for (at, key), moments in found.unsettled.items():
+                states[at][key] = moments
+            alone = [{cell for cell, rows in cells.items() if rows == 1} for cells in found.cells]
+            if any(alone):
+                lonely = [old | new for old, new in zip(lonely, alone)]
+            elif not found.unsettled:
+                break
+    if not found.seen:
+        raise no_rows(found.dropped)
+    return [
+        seen.settle(
+            describe(recipe, seen.shape, Memory("replay", own), wanted, None), wanted == "labels"
+        )
+        for recipe, seen, own, wanted in zip(plan.recipes, found.seen, states, plan.wanted())
+    ], lonely
+
+
+@np.errstate(all="ignore")
+def _survey_chunk(
+    plan: Plan, states: list[dict[Key, Any]], lonely: Lonely, table: Table
+) -> _Survey:
+    screen, found, evaluated = Screen.of(plan, table), _Survey(), []
+    teaching = screen.rows
+    if teaching is not None and not len(teaching):
+        return _Survey(dropped=Counter(screen.dropped))
+    for at, (recipe, wanted) in enumerate(zip(plan.recipes, plan.wanted())):
+        memory = Memory("survey", states[at])
+        try:
+            if teaching is not None and recipe.expression.tree is not None:
+                evaluate(recipe, table.part(recipe.columns, teaching), memory, wanted)
+            evaluated.append(values := evaluate(recipe, table, memory, wanted))
+        except Unsettled as unsettled:
+            found.unsettled[at, unsettled.key] = unsettled.moments
+            continue
+        if values.opaque and not Witness.of(recipe, table, values).agrees(recipe, states[at]):
+            raise UnavailableError(
+                f"{recipe.expression.label} depends on other rows, so it cannot be computed "
+                "chunk by chunk. Make it a column of the data first."
+            )
+    if found.unsettled:
+        return found
+    screen.drop_incomplete(plan, evaluated)
+    drop_lonely(screen, plan, evaluated, lonely)
+    found.dropped, rows = Counter(screen.dropped), screen.rows
+    if rows is None or len(rows):
+        found.seen = [_see(values, rows) for values in evaluated]
+        for codes, cells in _absorbed_cells(plan, evaluated):
+            counts = np.bincount(codes if rows is None else codes[rows], minlength=len(cells))
+            found.cells.append(+Counter(dict(zip(cells, counts.tolist()))))
+    return found
+
+
+def _see(values: Values, rows: Array | None) -> _Seen:
+    counts: Counter[Any] = Counter()
+    if values.labels is not None:
+        counts = +Counter(dict(zip(values.labels, level_counts(values, rows).tolist())))
+    shape = dataclasses.replace(
+        values,
+        data=values.data[:0].copy(),
+        missing=None,
+        invalid=None,
+        labels=values.labels if values.declared or values.labels is None else [],
+        factor=values.factor and dataclasses.replace(values.factor, column=None),
+    )
+    return _Seen(shape, counts)
+
+
+def _merge(plan: Plan, first: _Survey, second: _Survey) -> _Survey:
+    for key, moments in second.unsettled.items():
+        first.unsettled[key] = (
+            first.unsettled[key].merge(moments) if key in first.unsettled else moments
+        )
+    first.dropped.update(second.dropped)
+    if not first.seen:
+        first.seen, first.cells = second.seen, second.cells
+        return first
+    for recipe, wanted, ours, theirs in zip(plan.recipes, plan.wanted(), first.seen, second.seen):
+        if (ours.shape.labels is None) != (theirs.shape.labels is None):
+            raise DataError(f"{recipe.expression.label} is numeric in some chunks only.")
+        ours.merge(theirs)
+        if wanted is None and len(ours.counts) > limits.LEVELS:
+            ours.settle(Variable(recipe, {}), absorbed=False)  # refuses, before memory fills up
+    for ours_cells, their_cells in zip(first.cells, second.cells):
+        ours_cells.update(their_cells)
+    return first
+
+
+def _absorbed_cells(plan: Plan, evaluated: Sequence[Values]) -> Any:
+    """For each absorbed factor: each row's cell, and the labels of each cell."""
+    for codes, members in absorbed_groups(plan, evaluated):
+        firsts = pd.Series(codes).drop_duplicates()
+        cells: list[Any] = [None] * (codes.max() + 1)
+        labels = [
+            np.array([*(m.labels or ()), None], object)[m.data[firsts.index]] for m in members
+        ]
+        for code, cell in zip(firsts.tolist(), zip(*labels)):
+            cells[code] = cell
+        yield codes, cells
+
+
+def drop_lonely(screen: Screen, plan: Plan, evaluated: Sequence[Values], lonely: Lonely) -> None:
+    """Drop the rows that earlier passes found alone in a level."""
+    if any(lonely):
+        for (codes, cells), alone in zip(_absorbed_cells(plan, evaluated), lonely):
+            screen.drop(np.array([cell in alone for cell in cells])[codes], SINGLETONS)

@@ -1,0 +1,159 @@
+"""Evaluating a variable on a table, into numbers or level codes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linreg.arrays import Array
+from linreg.design.contrasts import Factor
+from linreg.design.interpreter import Interpreter
+from linreg.design.memory import Memory, Unsettled
+from linreg.design.operations import Rows
+from linreg.design.recipe import Recipe
+from linreg.design.transforms import Basis
+from linreg.errors import DataError, FormulaError, LinregError, LinregWarning, listing
+from linreg.tables.columns import Column, floats, gaps, kind_of, normalize
+from linreg.tables.misread import not_numbers
+from linreg.tables.table import Table
+
+# A new table may hold as categories what the fit had as numbers.
+REPLAYED_NUMBERS = "a variable that was numeric at the fit"
+
+
+@dataclass
+class Values:
+    """A variable on every row of a table. Numbers keep their dtype until a block is filled."""
+
+    data: Array  # numbers, or positions in ``labels`` with -1 for missing
+    missing: Array | None = None
+    invalid: Array | None = None
+    suffixes: tuple[str, ...] | None = None
+    labels: Sequence[Any] | None = None
+    declared: bool = False  # whether the order of the labels was chosen by the user
+    bare_text: bool = False  # whether text was taken for a factor without being asked
+    factor: Factor | None = None
+    opaque: bool = False
+    ordered: bool = False
+
+
+def evaluate(recipe: Recipe, table: Table, memory: Memory, wanted: str | None = None) -> Values:
+    """Evaluate once. ``wanted`` is ``labels``, the role that needs numbers, or None for either."""
+    expression = recipe.expression
+    if expression.tree is None:
+        return _convert(recipe, table, table.column(recipe.columns[0]), wanted)
+    interpreter = Interpreter(recipe, table, memory)
+    try:
+        result = interpreter.value(expression.tree)
+    except (LinregError, LinregWarning, Unsettled):
+        raise
+    except Exception as error:
+        # An empty column has no type, so code that is right for the others may fail on it.
+        if memory.mode == "learn" or not any(
+            pd.isna(table.column(c)).all() for c in recipe.columns
+        ):
+            message = f"{expression.label} failed with {type(error).__name__}: {error}"
+            raise FormulaError(message) from error
+        result = Rows(np.full(len(table), np.nan), expression.tree)
+    if not isinstance(result, Rows) or (result.kind == "other"):
+        raise FormulaError(f"{expression.label} does not give one value for each row.")
+    values = _convert(recipe, table, result.data, wanted)
+    values.opaque, values.ordered = interpreter.opaque, interpreter.ordered
+    if interpreter.invalid is not None and interpreter.invalid.any() and values.missing is not None:
+        # A shift moves the NaN to another row, so there any gap may be its doing.
+        made = values.missing if values.ordered else values.missing & interpreter.invalid
+        values.invalid = made if values.invalid is None else values.invalid | made
+    return values
+
+
+def _convert(recipe: Recipe, table: Table, result: Any, wanted: str | None) -> Values:
+    label = recipe.expression.label
+    if isinstance(result, np.ndarray) and result.ndim > 1:
+        result = Basis.numbered(result, 0)
+    if isinstance(result, Basis):
+        return _numbers(result.matrix, result.suffixes)
+    if isinstance(result, Factor):
+        if wanted not in (None, "labels") or result.column.ndim > 1:
+            raise DataError(f"{label} cannot be a factor here. Take it out of C().")
+        return _labels(label, _as_given(recipe, table, result.column), result)
+    kind = kind_of(result)
+    if kind == "category" and wanted == REPLAYED_NUMBERS:
+        result = normalize(result.astype(object))
+        kind = kind_of(result)
+    if wanted == "labels" or (wanted is None and kind in ("boolean", "category", "text")):
+        values = _labels(label, result, None)
+        values.bare_text = kind == "text"
+        return values
+    if kind not in ("number", "boolean"):
+        raise not_numbers(label, pd.Series(result), wanted or "a predictor")
+    return _numbers(result if isinstance(result, np.ndarray) else floats(result), None)
+
+
+def _numbers(data: Array, suffixes: tuple[str, ...] | None) -> Values:
+    if data.dtype.kind != "f" or math.isfinite(np.add.reduce(data, axis=None)):
+        return Values(data, suffixes=suffixes)
+    infinite = np.isinf(data) if data.ndim == 1 else np.isinf(data).any(axis=1)
+    return Values(data, gaps(data), infinite if infinite.any() else None, suffixes)
+
+
+def _as_given(recipe: Recipe, table: Table, column: Column) -> Column:
+    """Arithmetic is in floats, but the levels of ``C(year // 10)`` should read as integers."""
+    if column.dtype.kind == "f" and all(
+        table.column(c).dtype.kind in "iub" for c in recipe.columns
+    ):
+        present = column[~np.isnan(column)]
+        if (present == np.round(present)).all() and (np.abs(present) < 2**53).all():
+            return pd.Series(column).astype("Int64")
+    return column
+
+
+def _labels(label: str, column: Column, factor: Factor | None) -> Values:
+    declared = isinstance(column.dtype, pd.CategoricalDtype)
+    if declared:
+        codes, labels = column.array.codes, column.dtype.categories.tolist()
+    else:
+        try:
+            codes, uniques = pd.factorize(
+                column if isinstance(column, np.ndarray) else column.array
+            )
+        except TypeError as error:
+            message = f"{label!r} holds lists or other containers. Give it one value in each cell."
+            raise DataError(message) from error
+        labels = uniques.tolist()
+    missing = codes < 0 if len(codes) and codes.min() < 0 else None
+    values = Values(codes, missing, labels=labels, declared=declared, factor=factor)
+    if factor is not None and factor.levels is not None:
+        return _in_given_order(label, values, list(factor.levels))
+    return values
+
+
+def _in_given_order(label: str, values: Values, levels: list[Any]) -> Values:
+    position = {level: code for code, level in enumerate(levels)}
+    if len(position) < len(levels):
+        raise DataError(f"The levels of {label} repeat: {listing(levels)}. Name each once.")
+    # Labels that were not named go last, so that only rows in use have to answer for them.
+    for other in values.labels or ():
+        position.setdefault(other, len(position))
+    mapping = np.array([*(position[old] for old in values.labels or ()), -1])
+    return Values(
+        mapping[values.data], values.missing, None, None, list(position), True, False, values.factor
+    )
+
+
+def refuse_invalid(recipe: Recipe, table: Table, rows: Array) -> DataError:
+    """The error for ``rows`` where a variable is infinite or undefined."""
+    label, where = recipe.expression.label, table.row_labels(rows)
+    first = {name: table.column(name)[rows[:1]].tolist()[0] for name in recipe.columns[:4]}
+    if recipe.expression.column is not None:
+        return DataError(
+            f"{label!r} is {first[recipe.columns[0]]} in {where}. Mend those values, or mark "
+            "them missing with data.replace([np.inf, -np.inf], np.nan)."
+        )
+    inputs = " and ".join(f"{name} is {value!r}" for name, value in first.items())
+    return DataError(
+        f"{label} is infinite or undefined in {where}; in the first, {inputs}. Use a transform "
+        "that suits these values (log1p allows 0), or leave the rows out with subset=."
+    )

@@ -1,0 +1,143 @@
+"""A variable as the fit settled it: its kind, its levels and what it learned."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from linreg import limits
+from linreg.arrays import Array
+from linreg.design.memory import Key, Memory
+from linreg.design.recipe import Recipe
+from linreg.design.values import REPLAYED_NUMBERS, Values, evaluate, refuse_invalid
+from linreg.design.witness import Witness
+from linreg.errors import DataError, LimitError, UnavailableError, did_you_mean, listing
+from linreg.tables.misread import missing_column, point_out_twins, refuse_disguised
+from linreg.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Variable:
+    """Never changed after the fit."""
+
+    recipe: Recipe
+    states: dict[Key, Any]
+    suffixes: tuple[str, ...] | None = None
+    levels: Sequence[Any] | None = None
+    contrast: Any = None
+    witness: Witness | None = None
+    precision: float = 0.0  # the relative rounding of a column stored in fewer than 64 bits
+
+    @property
+    def label(self) -> str:
+        """Its name in coefficients and messages."""
+        return self.recipe.expression.label
+
+    @property
+    def wanted(self) -> str:
+        """What ``evaluate`` has to make of it."""
+        return REPLAYED_NUMBERS if self.levels is None else "labels"
+
+    @cached_property
+    def _positions(self) -> dict[Any, int]:
+        return {level: code for code, level in enumerate(self.levels or ())}
+
+    def codes(self, values: Values) -> Array:
+        """Each row's position among the levels: -1 if it is missing and -2 if it is not one."""
+        positions = self._positions
+        mapping = [positions.get(label, -2) for label in values.labels or ()]
+        return np.array([*mapping, -1]).take(values.data)
+
+    def numbers(self, values: Values) -> Array:
+        """The values of a numeric variable, in the shape that they had at the fit."""
+        if values.suffixes == self.suffixes:
+            return values.data
+        if values.missing is not None and values.missing.all():
+            return np.full((len(values.data), len(self.suffixes or ())), np.nan)
+        raise DataError(f"{self.label} gives other columns on these rows than it did at the fit.")
+
+    def replay(self, table: Table, quiet: bool = False) -> tuple[Array, Array | None]:
+        """The variable on new rows, and which of them are missing."""
+        for name in self.recipe.columns:
+            if name not in table.names:
+                raise missing_column(name, table, "The new data")
+        if self.witness is not None and not self.witness.agrees(self.recipe, self.states):
+            raise UnavailableError(
+                f"{self.label} depends on other rows (or uses a function that has changed since "
+                "the fit), so it has no meaning for new rows. Compute it as a column of the data "
+                "and refit; center(), scale() and x.mean() are replayed safely."
+            )
+        memory = Memory("replay" if quiet else "predict", self.states)
+        values = evaluate(self.recipe, table, memory, self.wanted)
+        if values.invalid is not None and values.invalid.any():
+            raise refuse_invalid(self.recipe, table, np.flatnonzero(values.invalid))
+        if self.levels is None:
+            return self.numbers(values), values.missing
+        codes = self.codes(values)
+        if len(rows := np.flatnonzero(codes == -2)):
+            assert values.labels is not None
+            unseen = [values.labels[code] for code in np.unique(values.data[rows])]
+            raise DataError(
+                f"{self.label!r} is {listing(unseen)} in {table.row_labels(rows)}, but the fit "
+                f"saw only {listing(self.levels, 12)}.{did_you_mean(unseen[0], self.levels)} "
+                "Map new levels to known ones, or set them to missing."
+            )
+        return codes, values.missing
+
+
+def level_counts(values: Values, rows: Array | None) -> Array:
+    """How many of ``rows`` have each label."""
+    codes = values.data if rows is None else values.data[rows]
+    return np.bincount(codes, minlength=len(values.labels or ()))
+
+
+def settle_levels(label: str, values: Values, counts: Array, absorbed: bool) -> list[int]:
+    """The positions, among the labels, of the levels in use, in their order as levels."""
+    labels = values.labels or ()
+    present = np.flatnonzero(counts).tolist()
+    if not absorbed:
+        if values.bare_text:
+            refuse_disguised(label, labels, counts)
+        check_level_count(label, len(present))
+    if values.factor is not None and (named := values.factor.levels) is not None:
+        if others := [labels[code] for code in present if code >= len(named)]:
+            raise DataError(
+                f"{label} has {listing(others)}, which its levels= does not name. "
+                "Add them, or leave those rows out with subset=."
+            )
+    elif not values.declared:
+        present = _sorted(label, labels, present)
+    if len(present) < 2 and not absorbed:
+        raise DataError(
+            f"{label!r} has only one level, {labels[present[0]]!r}, in the rows used, so it "
+            "has no effect to estimate. Take it out of the formula."
+        )
+    if not isinstance(labels[present[-1]], Real):
+        point_out_twins(label, [labels[code] for code in present])
+    return present
+
+
+def check_level_count(label: str, levels: int) -> None:
+    """Refuse a factor that is too large to expand into columns."""
+    if levels > limits.LEVELS:
+        raise LimitError(
+            f"{label!r} has {levels:,} levels or more, and at most {limits.LEVELS:,} can become "
+            f"columns. If it is an id, leave it out; to control for it, absorb it: y ~ x | {label}."
+        )
+
+
+def _sorted(label: str, labels: Sequence[Any], present: list[int]) -> list[int]:
+    try:
+        return sorted(present, key=labels.__getitem__)
+    except TypeError:
+        by_text: dict[str, int] = {}
+        for code in present:
+            if (first := by_text.setdefault(str(labels[code]), code)) != code:
+                raise DataError(
+                    f"{label!r} has both {labels[first]!r} and {labels[code]!r}, which would "
+                    "have the same name. Give the column one type with .astype(str)."
+                ) from None
+        return [by_text[text] for text in sorted(by_text)]

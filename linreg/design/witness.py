@@ -1,0 +1,67 @@
+"""Finding out whether code that is not ours treats each row on its own.
+
+A few rows of the fit are kept with the values that they got. Code that gives them other values
+when they come alone has looked at other rows, or has changed since, and cannot be replayed.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from linreg.arrays import Array
+from linreg.design.memory import Key, Memory
+from linreg.design.recipe import Recipe
+from linreg.design.values import Values, evaluate
+from linreg.errors import LinregError
+from linreg.tables.columns import floats, gaps, kind_of
+from linreg.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Witness:
+    """Small tables, each with the outcome that its rows had among all the others."""
+
+    cases: tuple[tuple[Table, Any], ...]
+    wanted: str
+    ordered: bool
+
+    @classmethod
+    def of(cls, recipe: Recipe, table: Table, values: Values) -> "Witness":
+        """Rows spread over the table, and alone those that an aggregate would treat specially."""
+        size = len(table)
+        groups = [np.linspace(size - 1, 0, min(16, (size + 1) // 2)).astype(int)]
+        alone = {size // 2}
+        for column in map(table.column, recipe.columns[:3]):
+            if (missing := gaps(column)) is not None and kind_of(column) == "number":
+                alone.add(int(missing.argmax()))
+            if kind_of(column) == "number" and (missing is None or not missing.all()):
+                alone |= {int(np.nanargmin(floats(column))), int(np.nanargmax(floats(column)))}
+        groups += [np.array([row]) for row in sorted(alone)]
+        cases = tuple((table.part(recipe.columns, rows), _outcome(values, rows)) for rows in groups)
+        return cls(cases, "a predictor" if values.labels is None else "labels", values.ordered)
+
+    def agrees(self, recipe: Recipe, states: dict[Key, Any]) -> bool:
+        """Whether every case has the same outcome on its own."""
+        if self.ordered:
+            return False
+        for table, expected in self.cases:
+            try:
+                values = evaluate(recipe, table, Memory("replay", states), self.wanted)
+            except LinregError:
+                return False
+            if not _same(_outcome(values, np.arange(len(table))), expected):
+                return False
+        return True
+
+
+def _outcome(values: Values, rows: Array) -> Any:
+    if values.labels is None:
+        return values.data[rows].astype(float)
+    return [values.labels[code] if code >= 0 else None for code in values.data[rows]]
+
+
+def _same(got: Any, expected: Any) -> bool:
+    if isinstance(got, list) or isinstance(expected, list):
+        return type(got) is type(expected) and got == expected
+    return got.shape == expected.shape and np.allclose(got, expected, 1e-11, 0, equal_nan=True)
