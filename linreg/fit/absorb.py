@@ -1,0 +1,153 @@
+"""Absorbed fixed effects: each column less its effects, looked up as blocks are filled."""
+
+import functools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from linreg.arrays import Array, column_norms
+from linreg.design.design import Design
+from linreg.design.sample import RowSource, Sample
+from linreg.errors import LimitError, UnavailableError
+from linreg.fit.passes import Reduction, reduce_sample
+from linreg.solvers.effects import LevelSums, solve_effects
+from linreg.solvers.rank import RELATIVE_NOISE
+
+# What the effects leave of a column that they absorb, relative to its spread.
+_NOISE_IF_DIRECT, _NOISE_IF_ITERATED = 1e-12, 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class Absorbed:
+    """Lists have an entry for each absorbed factor."""
+
+    cells: list[Array | None]  # for an interaction, the combinations of levels that occur
+    weights: list[Array]
+    effects: list[Array]  # block columns by levels
+    slack: list[Array]  # a change of the effects that leaves every fitted row as it is
+    means: Array
+    raw: Reduction  # of the rows as they were
+
+    @property
+    def sizes(self) -> list[int]:
+        """The number of levels in use."""
+        return [int(np.count_nonzero(weights)) for weights in self.weights]
+
+    @property
+    def df(self) -> int:
+        """As fixest counts: all levels, less one for each factor after the first."""
+        return sum(self.sizes) - len(self.sizes) + 1
+
+    @property
+    def noise(self) -> Array:
+        """How much of each block column may be left when the effects explain it wholly."""
+        relative = _NOISE_IF_ITERATED if len(self.effects) > 1 else _NOISE_IF_DIRECT
+        triangle = self.raw.triangle
+        return relative * column_norms(triangle[1:]) + RELATIVE_NOISE * column_norms(triangle)
+
+    def codes(self, sample: Sample) -> list[Array]:
+        """Each row's level of each factor; -1 for a combination that the fit did not see."""
+        return _codes(sample, self.cells)
+
+    def blocks(self, sample: Sample) -> Iterator[tuple[slice, Array]]:
+        """Blocks less the effects. The constant stays, and is orthogonal to the rest."""
+        codes = self.codes(sample)
+        for span, block in sample.blocks():
+            block -= self.means
+            for effects, levels in zip(self.effects, codes):
+                block.T[1:] -= effects[1:].take(levels[span], axis=1, mode="clip")
+            yield span, block
+
+    def contributions(self, coef: Array) -> list[Array]:
+        """The fixed effects that go with the slopes ``coef``. The first factor holds the mean."""
+        vector = np.concatenate([[0.0], -coef, [1.0]])
+        first, *others = (vector @ effects for effects in self.effects)
+        return [first + vector @ self.means, *others]
+
+    def labelled(self, design: Design, coef: Array) -> dict[str, pd.Series]:
+        """The effects by factor and level, with each later factor's first level at 0."""
+        first, *others = self.contributions(coef)
+        effects = [
+            first + sum(other[0] for other in others),
+            *(other - other[0] for other in others),
+        ]
+        labelled = {}
+        for group, cells, values in zip(design.absorbed, self.cells, effects):
+            names, levels = zip(
+                *((design.variables[at].label, design.variables[at].levels) for at in group)
+            )
+            if cells is None:
+                index = pd.Index(levels[0], name=names[0])
+            else:
+                index = pd.MultiIndex(
+                    levels, np.unravel_index(cells, list(map(len, levels))), names=names
+                )
+            labelled[":".join(names)] = pd.Series(values, index)
+        return labelled
+
+    def leverage(self, sample: Sample) -> Array:
+        """The part of each row's leverage that is due to the effects."""
+        if len(self.effects) > 1:
+            raise UnavailableError(
+                "Leverage has no closed form when several factors are absorbed. Use HC1 or "
+                "clustered errors, or keep one factor after '|' and write the others with C()."
+            )
+        weights = 1.0 if sample.weights is None else sample.weights
+        return weights / self.weights[0][self.codes(sample)[0]]
+
+
+def absorb(rows: RowSource, groups: list[tuple[int, ...]]) -> Absorbed:
+    """Find the effects of the absorbed factors on every column."""
+    raw = rows.reduce(reduce_sample, Reduction.merge)
+    means = raw.triangle[0] / raw.triangle[0, 0]
+    means[0] = 0.0
+    cells = [
+        rows.reduce(functools.partial(_occurring, group), np.union1d) if group[1:] else None
+        for group in groups
+    ]
+    levels = rows.reduce(functools.partial(_sum_levels, cells, means), LevelSums.merge)
+    spreads = column_norms(raw.triangle[1:]) + RELATIVE_NOISE * column_norms(raw.triangle)
+    return Absorbed(cells, levels.weights, *solve_effects(levels, spreads), means, raw)
+
+
+def _joint(group: tuple[int, ...], sample: Sample) -> Array:
+    sizes = [sample.design.size(variable) for variable in group]
+    if math.prod(sizes) >= 2**63:
+        raise LimitError("Too many factors are crossed after '|'. Make one id column of them.")
+    return np.ravel_multi_index([sample.variable(variable) for variable in group], sizes)
+
+
+def _occurring(group: tuple[int, ...], sample: Sample) -> Array:
+    return np.unique(_joint(group, sample))
+
+
+def _codes(sample: Sample, all_cells: list[Array | None]) -> list[Array]:
+    codes = []
+    for group, cells in zip(sample.design.absorbed, all_cells):
+        if cells is None:
+            codes.append(sample.variable(group[0]))
+        else:
+            joint = _joint(group, sample)
+            places = np.searchsorted(cells, joint)
+            codes.append(np.where(cells.take(places, mode="clip") == joint, places, -1))
+    return codes
+
+
+def _sum_levels(all_cells: list[Array | None], means: Array, sample: Sample) -> LevelSums:
+    design, codes = sample.design, _codes(sample, all_cells)
+    sizes = [
+        design.size(group[0]) if cells is None else len(cells)
+        for group, cells in zip(design.absorbed, all_cells)
+    ]
+    sums = [np.zeros((design.width, size)) for size in sizes]
+    for span, block in sample.blocks():
+        block -= means
+        if sample.weights is not None:
+            block *= sample.weights[span, None]
+        for by_level, levels in zip(sums, codes):
+            for total, column in zip(by_level[1:], block.T[1:]):
+                np.add.at(total, levels[span], column)
+    return LevelSums.of(codes, sizes, sample.weights, sums)

@@ -1,0 +1,170 @@
+"""From rows to a fit, and from a fit to the fit of fewer terms."""
+
+import dataclasses
+import functools
+
+import numpy as np
+
+from linreg import limits
+from linreg.arrays import Array
+from linreg.design.design import Design, lay_out
+from linreg.design.draw import no_rows
+from linreg.design.sample import RowSource
+from linreg.errors import DataError, listing, warn
+from linreg.fit.absorb import Absorbed, absorb
+from linreg.fit.passes import Reduction, misfit_of, reduce_sample
+from linreg.fit.record import Fit
+from linreg.fit.whitening import Whitened
+from linreg.formula.terms import Formula
+from linreg.solvers.rank import Basis, find_basis
+from linreg.solvers.solution import Misfit, refine, solve
+from linreg.solvers.triangle import triangulate
+
+
+def least_squares(design: Design, rows: RowSource, whitened: Whitened | None = None) -> Fit:
+    """Reduce the rows and solve."""
+    transform = absorb(rows, design.absorbed) if design.absorbed else whitened
+    return from_reduction(design, rows, reduce_rows(design, rows, transform), transform)
+
+
+def reduce_rows(
+    design: Design, rows: RowSource, transform: Absorbed | Whitened | None = None
+) -> Reduction:
+    """One pass over the rows, refusing magnitudes whose squares float64 cannot hold."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        reduction = rows.reduce(
+            functools.partial(reduce_sample, transform=transform), Reduction.merge
+        )
+    if not reduction.nobs:
+        raise no_rows(reduction.dropped)
+    sizes = np.abs(reduction.triangle).max(axis=0)
+    if not (sizes.max() < limits.MAGNITUDE and sizes.min() > 1 / limits.MAGNITUDE):
+        extreme = ~(sizes < limits.MAGNITUDE) | ((sizes < 1 / limits.MAGNITUDE) & (sizes > 0))
+        if extreme.any():
+            responses = [response.label for response in design.formula.responses]
+            names = ["weights", *design.names[design.intercept :], *responses]
+            raise DataError(
+                f"The size of {names[extreme.argmax()]!r} is outside {1 / limits.MAGNITUDE:g} to "
+                f"{limits.MAGNITUDE:g}, where its squares fit in float64. Change its units."
+            )
+    return reduction
+
+
+def from_reduction(
+    design: Design, rows: RowSource, reduction: Reduction, transform: Absorbed | Whitened | None
+) -> Fit:
+    """Solve from the triangle, going back to the rows only if digits are at stake."""
+    basis, responses = basis_of(design, reduction.triangle, transform)
+
+    def measure(trial: Array) -> Misfit:
+        one = functools.partial(misfit_of, transform=transform, kept=basis.kept, trial=trial)
+        return rows.reduce(one, Misfit.merge)
+
+    solution = refine(solve(basis, responses[:, 0]), reduction.nobs, measure)
+    return Fit(design, rows, reduction, solution, transform)
+
+
+def basis_of(
+    design: Design, triangle: Array, transform: Absorbed | Whitened | None = None
+) -> tuple[Basis, Array]:
+    """The basis of the model's columns in a triangle of blocks, and the responses in it."""
+    noise = transform.noise[design.columns] if isinstance(transform, Absorbed) else None
+    if any(variable.precision for variable in design.variables):
+        stored = _storage_precision(design) * np.linalg.norm(triangle[:, design.columns], axis=0)
+        noise = stored if noise is None else noise + stored
+    if not design.intercept:
+        triangle = triangulate(triangle[:, 1:])
+    return find_basis(triangle, len(design.names), noise)
+
+
+def _storage_precision(design: Design) -> Array:
+    """A product is computed in float64, so only a column used as it is has a coarser rounding."""
+    precision = np.zeros(len(design.names))
+    for piece in design.pieces:
+        precision[piece.span] = [
+            design.variables[monomial[0][0]].precision if len(monomial) == 1 else 0.0
+            for monomial in piece.monomials
+        ]
+    return precision
+
+
+def restrict(
+    design: Design,
+    rows: RowSource,
+    reduction: Reduction,
+    transform: Absorbed | Whitened | None,
+    formula: Formula,
+) -> Fit:
+    """The fit of some of the terms and one response, on the same rows and from the triangle."""
+    variables = dict(zip(design.formula.variables, design.variables))
+    smaller = lay_out(formula, [variables[variable] for variable in formula.variables])
+    by_term = dict(zip(design.formula.terms, design.terms))
+    columns = [
+        0,
+        *(design.columns.start + at for term in formula.terms for at in by_term[term].columns),
+        design.columns.stop + design.formula.responses.index(formula.responses[0]),
+    ]
+    if isinstance(transform, Whitened):
+        transform = dataclasses.replace(transform, matrix=transform.matrix[:, columns])
+    elif transform is not None:
+        transform = dataclasses.replace(
+            transform,
+            effects=[effects[columns] for effects in transform.effects],
+            means=transform.means[columns],
+            raw=_select(transform.raw, columns),
+        )
+    return from_reduction(smaller, rows.under(smaller), _select(reduction, columns), transform)
+
+
+def _select(reduction: Reduction, columns: list[int]) -> Reduction:
+    return dataclasses.replace(reduction, triangle=triangulate(reduction.triangle[:, columns]))
+
+
+def aliased_names(fit: Fit) -> list[str]:
+    """The columns that depend on earlier ones."""
+    return [fit.design.names[column] for column in fit.basis.aliased]
+
+
+def troubles(fit: Fit) -> list[str]:
+    """What is degenerate about a fit, in words."""
+    found = []
+    if fit.basis.rank < len(fit.design.names):
+        found.append(_describe_aliasing(fit))
+    if not fit.df_resid:
+        found.append(
+            f"There are no more rows ({fit.nobs:,}) than coefficients, so the fit is exact and "
+            "nothing is left to estimate the noise from. Use fewer terms or more rows."
+        )
+    elif fit.is_perfect:
+        found.append(
+            f"{'The fit is perfect' if fit.tss else 'The response is constant'}: the residuals "
+            "are zero, so there are no t or p values. Check the response, and that no predictor "
+            "is made from it."
+        )
+    return found
+
+
+def warn_of_troubles(fit: Fit) -> None:
+    """Give ``troubles`` as warnings."""
+    for trouble in troubles(fit):
+        warn(trouble)
+
+
+def _describe_aliasing(fit: Fit) -> str:
+    basis, names, reasons = fit.basis, fit.design.names, []
+    for column in basis.aliased[:3]:
+        shares = np.abs(basis.inverse @ basis.coordinates[:, column]) * basis.norms[basis.kept]
+        partners = [names[at] for at in basis.kept[shares > 1e-6 * basis.norms[column]]]
+        if basis.norms[column] <= basis.noise[column] or not partners:
+            reason = "is absorbed by the fixed effects" if fit.absorbed else "is zero in every row"
+        else:
+            reason = f"is a combination of {listing(partners, 4)}"
+        reasons.append(f"{names[column]!r} {reason}")
+    if others := aliased_names(fit)[3:]:
+        reasons.append(f"also aliased: {listing(others, 5)}")
+    outcome = (
+        "The coefficients involved are the minimum-norm choice and have no tests."
+        if fit.tie_break == "minimum norm"
+        else "Such a coefficient is NaN, and the others are those of the model without it."
+    )
+    return f"Aliased: {'; '.join(reasons)}. {outcome}"

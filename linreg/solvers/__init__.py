@@ -1,0 +1,1 @@
+"""Arrays to solutions. Nothing here knows of formulas or labels."""

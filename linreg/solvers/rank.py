@@ -1,0 +1,118 @@
+"""Which columns depend on earlier ones, by a rule that does not depend on units.
+
+Let c be the regression of column j on the columns kept before it, and let each column be known
+to within ``noise``. Column j is aliased when what is left of it, |R[j, j]|, is no more than that
+noise could explain: noise[j] + sum |c[k]| noise[k]. Column j of the inverse of R is
+(-c, 1) / R[j, j], so the test is ``noise @ abs(inverse)[:, j] >= 1``.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from linreg.arrays import Array, column_norms
+
+# Exact dependence leaves about 1e-16; NIST's Filip and a quartic in years leave 2e-13 or more.
+RELATIVE_NOISE = 2e-14
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """An orthonormal basis Q of the kept columns: ``X[:, kept] = Q @ factor``."""
+
+    kept: Array
+    factor: Array
+    inverse: Array
+    coordinates: Array  # Q'X for all columns, aliased ones too
+    norms: Array
+    noise: Array
+
+    @property
+    def rank(self) -> int:
+        """The number of kept columns."""
+        return len(self.kept)
+
+    @cached_property
+    def aliased(self) -> Array:
+        """The positions of the other columns."""
+        is_aliased = np.ones(len(self.norms), dtype=bool)
+        is_aliased[self.kept] = False
+        return np.flatnonzero(is_aliased)
+
+    @cached_property
+    def null(self) -> Array:
+        """For each aliased column, the combination of columns that is zero."""
+        null = np.zeros((len(self.norms), len(self.aliased)))
+        null[self.kept] = -self.inverse @ self.coordinates[:, self.aliased]
+        null[self.aliased, np.arange(len(self.aliased))] = 1.0
+        return null
+
+    def project(self, rows: Array) -> Array:
+        """Rows of X, or linear functions of the coefficients, in the coordinates of Q."""
+        return (rows if self.rank == len(self.norms) else rows[:, self.kept]) @ self.inverse
+
+    def leakage(self, rows: Array) -> Array:
+        """How far each row reaches into each null direction; above 1 is more than rounding."""
+        scales = np.where(self.norms > 0, self.norms, 1e-100)
+        lengths = column_norms((rows / scales).T)[:, None] * column_norms(
+            self.null * scales[:, None]
+        )
+        tolerance = min(1e-5, 1e4 * max((self.noise / scales).max(), RELATIVE_NOISE))
+        return rows @ self.null / np.where(lengths > 0, lengths * tolerance, 1.0)
+
+    def estimable(self, rows: Array) -> Array:
+        """Whether each row's product with the coefficients is the same for every solution."""
+        if not len(self.aliased):
+            return np.ones(len(rows), dtype=bool)
+        return (np.abs(self.leakage(rows)) <= 1).all(axis=1)
+
+
+def find_basis(triangle: Array, columns: int, noise: Array | None = None) -> tuple[Basis, Array]:
+    """The basis of the first ``columns`` of a triangle, and its other columns in that basis.
+
+    Below the first ``rank`` rows, those other columns hold what the basis does not explain.
+    """
+    norms = column_norms(triangle[:, :columns])
+    noise = RELATIVE_NOISE * norms if noise is None else np.maximum(noise, RELATIVE_NOISE * norms)
+    factor = triangle[:columns, :columns]
+    if len(factor) == columns > 0:
+        inverse, failed = lapack.dtrtri(factor)
+        with np.errstate(all="ignore"):
+            if not failed and noise.dot(np.abs(inverse)).max() < 1:
+                basis = Basis(np.arange(columns), factor, inverse, factor, norms, noise)
+                return basis, triangle[:, columns:]
+    work = np.array(triangle, order="C")
+    kept, inverse = _skip_dependent(work, columns, noise)
+    coordinates = work[: len(kept), :columns]
+    return Basis(kept, coordinates[:, kept], inverse, coordinates, norms, noise), work[:, columns:]
+
+
+def _skip_dependent(work: Array, columns: int, noise: Array) -> tuple[Array, Array]:
+    """Go on with Householder's QR in place, giving no row to a dependent column."""
+    most = min(len(work), columns)
+    inverse, kept_noise = np.zeros((most, most)), np.zeros(most)
+    kept: list[int] = []
+    for column in range(columns):
+        rank = len(kept)
+        if rank == most:
+            break
+        left = work[rank : column + 1, column]
+        length = np.sqrt(left.dot(left))
+        regression = inverse[:rank, :rank] @ work[:rank, column]
+        if length <= noise[column] + np.abs(regression).dot(kept_noise[:rank]):
+            left[:] = 0.0
+            continue
+        if left[1:].any():
+            diagonal = -np.copysign(length, left[0])
+            reflector = left / length
+            reflector[0] -= diagonal / length
+            rest = work[rank : column + 1, column + 1 :]
+            rest -= np.outer(reflector, reflector @ rest / abs(reflector[0]))
+            left[:] = 0.0
+            left[0] = diagonal
+        inverse[:rank, rank], inverse[rank, rank] = -regression / left[0], 1 / left[0]
+        kept_noise[rank] = noise[column]
+        kept.append(column)
+    return np.array(kept, dtype=int), inverse[: len(kept), : len(kept)]

@@ -1,0 +1,89 @@
+"""M-estimation by reweighted least squares, in an orthonormal basis."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from linreg.arrays import EPS, Array
+from linreg.errors import ConvergenceError
+
+
+class Loss(NamedTuple):
+    """Functions of u, the size of a residual over the threshold."""
+
+    threshold: float  # for 95% efficiency when the errors are normal
+    weight: Callable[[Array], Array]
+    curvature: Callable[[Array], Array]
+
+
+LOSSES = {
+    "huber": Loss(1.345, lambda u: 1 / np.maximum(u, 1), lambda u: (u <= 1).astype(float)),
+    "bisquare": Loss(
+        4.685,
+        lambda u: (1 - np.minimum(u, 1) ** 2) ** 2,
+        lambda u: (1 - np.minimum(u, 1) ** 2) * (1 - 5 * np.minimum(u, 1) ** 2),
+    ),
+}
+
+
+class Reweighted(NamedTuple):
+    """``variance`` is that of each coordinate of ``effects``."""
+
+    effects: Array
+    scale: float
+    weights: Array
+    variance: float
+    steps: int
+
+
+def reweight(q: Array, y: Array, loss: Loss, fixed_scale: float | None, most: int) -> Reweighted:
+    """Start from least squares, and re-estimate the scale at each step as MASS::rlm does."""
+    rows, rank = q.shape
+    effects = y @ q
+    for step in range(1, most + 1):
+        resid = y - q @ effects
+        sizes = np.abs(resid)
+        scale = fixed_scale or _median(sizes) / 0.6745
+        rounding = 16 * EPS * np.linalg.norm(effects)
+        if scale <= rounding / np.sqrt(rows):
+            raise ConvergenceError(
+                "Half of the rows or more are fitted exactly, so the scale of the residuals is 0. "
+                "Give it with fit(scale=...), or use quantreg."
+            )
+        sizes /= loss.threshold * scale
+        weights = loss.weight(sizes)
+        gram = _weighted_gram(q, weights)
+        if rank and np.linalg.eigvalsh(gram)[0] < 1e-13:
+            raise ConvergenceError(
+                "Every row that bears on some coefficient has lost its weight. "
+                "Use norm='huber' or a higher threshold, or merge rare levels."
+            )
+        resid *= weights
+        move = np.linalg.solve(gram, resid @ q)
+        effects += move
+        # In this basis a standard error is about the scale.
+        if np.linalg.norm(move) <= 1e-9 * scale + rounding:
+            curvature = loss.curvature(sizes)
+            mean = curvature.mean()
+            correction = 1 + rank * curvature.var(ddof=1) / (rows * mean**2) if mean > 0 else np.nan
+            variance = resid @ resid / (rows - rank) * (correction / (mean or 1)) ** 2
+            return Reweighted(effects, float(scale), weights, float(variance), step)
+    raise ConvergenceError(f"Reweighting has not converged in {most:,} steps. Raise maxiter.")
+
+
+def _median(values: Array) -> float:
+    """One selection, where ``np.median`` makes up to three."""
+    middle = len(values) // 2
+    parted = np.partition(values, middle)
+    return float(
+        parted[middle] if len(values) % 2 else (parted[middle] + parted[:middle].max()) / 2
+    )
+
+
+def _weighted_gram(q: Array, weights: Array) -> Array:
+    gram = np.zeros((q.shape[1],) * 2)
+    for start in range(0, len(q), 4096):
+        block = q[start : start + 4096]
+        gram += (block.T * weights[start : start + 4096]) @ block
+    return gram

@@ -1,0 +1,121 @@
+"""The least-squares solution from a triangle, and its refinement against the rows."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from linreg.arrays import EPS, Array, column_norms
+from linreg.solvers import exact
+from linreg.solvers.rank import Basis
+
+# Below this many numbers refinement costs next to nothing, so it is used to win the last digits.
+_CHEAP = 50_000
+_LOSS_IF_CHEAP, _LOSS_IF_DEAR = 150.0, 1e5
+_MOST_STEPS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """Aliased columns have the coefficient 0 here."""
+
+    basis: Basis
+    effects: Array  # Q'y
+    coef: Array
+    ssr: float
+    tail: Array | None = None  # what rounding cut from refined coefficients
+
+    @property
+    def size(self) -> float:
+        """The length of the parts whose difference is the residual, which sets its rounding."""
+        response = math.sqrt(self.effects.dot(self.effects) + self.ssr)
+        return response + float(np.abs(self.coef).dot(self.basis.norms))
+
+
+def solve(basis: Basis, response: Array) -> Solution:
+    """Back-substitute one response, given in the basis as ``find_basis`` returns it."""
+    effects, rest = response[: basis.rank], response[basis.rank :]
+    coef = np.zeros(len(basis.norms))
+    if basis.rank:
+        coef[basis.kept] = blas.dtrsv(basis.factor, effects)
+    return Solution(basis, effects, coef, float(rest.dot(rest)))
+
+
+@dataclass(frozen=True)
+class Misfit:
+    """Sums over the rows at a trial solution, with the residuals formed in double-double."""
+
+    gradient: exact.Pair
+    ssr: float
+    gram: Array  # of X times the trial inverse, which should be the identity; may be empty
+
+    def merge(self, other: "Misfit") -> "Misfit":
+        """The sums over the rows of both."""
+        gradient = exact.add(self.gradient, other.gradient)
+        return Misfit(gradient, self.ssr + other.ssr, self.gram + other.gram)
+
+
+def measure_misfit(blocks: Iterable[tuple[Array, Array | None]], trial: Array) -> Misfit:
+    """``blocks`` hold kept columns and the response; ``trial``'s last column gives residuals."""
+    zero, extra = np.zeros((len(trial), 1)), trial.shape[1] - 1
+    total = Misfit((zero, zero), 0.0, np.zeros((extra, extra)))
+    for block, all_weights in blocks:
+        for start in range(0, len(block), exact.LONGEST_SUM):
+            rows = slice(start, start + exact.LONGEST_SUM)
+            sliced = exact.Sliced(block[rows])
+            high, low = sliced.times(trial)
+            weights: Any = 1.0 if all_weights is None else all_weights[rows, None]
+            weighted = high * weights
+            leading, trailing = sliced.transposed_times(weighted[:, -1:])
+            gradient = leading, trailing + block[rows].T @ (low[:, -1:] * weights)
+            ssr = float((weighted[:, -1] * high[:, -1]).sum())
+            total = total.merge(Misfit(gradient, ssr, weighted[:, :-1].T @ high[:, :-1]))
+    return total
+
+
+def refine(solution: Solution, nobs: int, measure: Callable[[Array], Misfit]) -> Solution:
+    """Win back lost digits, if an estimate from the triangle says that there are any.
+
+    ``measure`` passes over the rows with ``measure_misfit``. Each step solves the semi-normal
+    equations for an exact gradient, which shrinks the error by about eps times the condition.
+    """
+    basis = solution.basis
+    if not basis.rank:
+        return solution
+    lengths = column_norms(basis.inverse.T)
+    condition = float((lengths * basis.norms[basis.kept]).max())
+    allowed = _LOSS_IF_CHEAP if nobs * basis.rank <= _CHEAP else _LOSS_IF_DEAR
+    # The residual loses size / |residual| to cancellation, and so does a weak coefficient.
+    if condition <= allowed and solution.size <= allowed * math.sqrt(solution.ssr):
+        return solution
+    coef, factor, inverse = solution.coef[basis.kept], basis.factor, basis.inverse
+    for step in range(_MOST_STEPS):
+        mend_factor = step == 0 and condition > allowed
+        trial = np.zeros((basis.rank + 1, basis.rank * mend_factor + 1))
+        trial[:-1, -1], trial[-1, -1] = -coef, 1.0
+        if mend_factor:
+            trial[:-1, :-1] = inverse
+        misfit = measure(trial)
+        if mend_factor:
+            correction = lapack.dpotrf(misfit.gram)[0]
+            factor, inverse = correction @ factor, inverse @ lapack.dtrtri(correction)[0]
+        move = misfit.gradient[0][:-1, 0] @ inverse
+        coef, tail = exact.two_sum(coef, inverse @ move)
+        gain = float(move.dot(move))
+        ssr = max(misfit.ssr - gain, 0.0)
+        is_settled = (condition * math.sqrt(gain) * lengths <= np.abs(coef)).all()
+        if gain == 0 or (is_settled and gain <= ssr):
+            break
+    full, full_tail = np.zeros((2, len(basis.norms)))
+    full[basis.kept], full_tail[basis.kept] = coef, tail
+    basis = dataclasses.replace(basis, factor=factor, inverse=inverse)
+    return Solution(basis, solution.effects, full, ssr, full_tail)
+
+
+def is_exact(solution: Solution) -> bool:
+    """Whether the residual is no more than the rounding of the data."""
+    return math.sqrt(solution.ssr) <= EPS * solution.size
