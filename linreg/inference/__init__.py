@@ -1,0 +1,1 @@
+"""Covariances, tests, intervals and resampling: functions of a fit."""

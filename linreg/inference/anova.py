@@ -1,0 +1,146 @@
+"""The hypotheses of the three types of anova, as directions in the fit's basis."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from linreg.arrays import Array
+from linreg.design.design import Piece, TermColumns
+from linreg.fit.record import Fit
+from linreg.inference.covariance import Covariance
+from linreg.inference.hypotheses import tested
+from linreg.options import choice
+from linreg.solvers.rank import Basis, find_basis
+from linreg.solvers.triangle import triangulate
+
+
+class TermTest(NamedTuple):
+    """One row of an anova table."""
+
+    label: str
+    df: int
+    sum_sq: float
+    f: float
+
+
+def term_tests(fit: Fit, covariance: Covariance, typ: int) -> list[TermTest]:
+    """Test each term: after those before it (1), those not containing it (2), or all (3)."""
+    return [direction_test(fit, covariance, *each) for each in term_directions(fit, typ)]
+
+
+def term_directions(fit: Fit, typ: Any) -> Iterator[tuple[str, Array]]:
+    """Each term's label, and orthonormal rows that span its hypothesis."""
+    return (_sequential, _hierarchical, _marginal)[anova_type(typ) - 1](fit)
+
+
+def anova_type(typ: Any) -> int:
+    """1, 2 or 3, also from a Roman numeral."""
+    return choice("typ", {"I": 1, "II": 2, "III": 3}.get(str(typ), typ), (1, 2, 3))
+
+
+def direction_test(fit: Fit, covariance: Covariance, label: str, directions: Array) -> TermTest:
+    """Test that the mean has no part along some orthonormal rows."""
+    departure = directions.dot(fit.solution.effects)
+    sum_sq = float(departure.dot(departure))
+    return TermTest(label, len(departure), sum_sq, tested(covariance, directions, departure))
+
+
+def _sequential(fit: Fit) -> Iterator[tuple[str, Array]]:
+    identity = np.eye(fit.basis.rank)
+    before = fit.basis.kept.searchsorted(np.arange(len(fit.design.names) + 1)).tolist()
+    for term in fit.design.terms:
+        yield term.label, identity[before[term.columns.start] : before[term.columns.stop]]
+
+
+def _hierarchical(fit: Fit) -> Iterator[tuple[str, Array]]:
+    terms = fit.design.terms
+    interactions = [(set(term.variables), term) for term in terms if len(term.variables) > 1]
+    for term in terms:
+        own = set(term.variables)
+        higher = [
+            at for variables, other in interactions if own < variables for at in other.columns
+        ]
+        yield term.label, gained(fit.basis, term.columns, higher)
+
+
+def gained(basis: Basis, columns: Sequence[int], ignored: Sequence[int] = ()) -> Array:
+    """Orthonormal rows for what ``columns`` add to all the others that are not ``ignored``."""
+    if not len(basis.aliased):
+        return _orthonormal(basis.inverse.take([*ignored, *columns], axis=0))[len(ignored) :]
+    left_out = {*columns, *ignored}
+    order = np.array([*(at for at in range(len(basis.norms)) if at not in left_out), *columns], int)
+    kept = order[
+        find_basis(triangulate(basis.coordinates[:, order]), len(order), basis.noise[order])[0].kept
+    ]
+    return _orthonormal(basis.coordinates[:, kept].T)[np.isin(kept, columns)]
+
+
+def _orthonormal(rows: Array) -> Array:
+    """Gram-Schmidt on independent rows, by Householder."""
+    if len(rows) == 1:
+        return rows / np.sqrt(rows[0].dot(rows[0]))
+    if not len(rows):
+        return rows
+    work = 64 * len(rows)
+    packed, scales = lapack.dgeqrf(rows.T, work)[:2]
+    return lapack.dorgqr(packed, scales, work, overwrite_a=True)[0].T
+
+
+def _marginal(fit: Fit) -> Iterator[tuple[str, Array]]:
+    """The coefficients that sum-to-zero coding would have, as functions of the actual ones."""
+    design, basis = fit.design, fit.basis
+    terms = design.terms
+    if design.intercept:
+        terms = [TermColumns("Intercept", (), range(1), [Piece(0, [()], [])], frozenset()), *terms]
+    coded: dict[frozenset[int], list[Piece]] = {}
+    for piece in design.pieces:
+        if piece.factors:
+            coded.setdefault(_numeric(piece), []).append(piece)
+    for term in terms:
+        rows = np.zeros((len(term.columns), len(design.names)))
+        for piece in term.pieces:
+            own = rows[piece.start - term.columns.start :][: len(piece.monomials)]
+            own[:, piece.span] = np.eye(len(own))
+            factors = {factor.variable for factor in piece.factors}
+            for other in coded.get(_numeric(piece), ()):
+                if other is not piece and factors <= {factor.variable for factor in other.factors}:
+                    own[:, other.span] = _share(piece, other)
+        if len(basis.aliased):
+            rows = _estimable_part(basis, rows)
+        yield term.label, _orthonormal(basis.project(rows))
+
+
+def _numeric(piece: Piece) -> frozenset[int]:
+    return frozenset(variable for variable, _ in piece.monomials[0])
+
+
+def _share(piece: Piece, other: Piece) -> Array:
+    """What is left of ``other``'s columns in ``piece``'s when its extra factors are averaged out."""
+    share = np.ones((len(piece.monomials), len(other.monomials)))
+    if len(set(piece.monomials)) > 1:
+        share *= [[mine == theirs for theirs in other.monomials] for mine in piece.monomials]
+    own = {factor.variable: factor for factor in piece.factors}
+    for factor in other.factors:
+        matrix = factor.coding.matrix
+        if (mine := own.get(factor.variable)) is None:
+            share *= matrix.mean(axis=0)[factor.columns]
+        elif mine.reduced == factor.reduced:
+            share *= mine.columns[:, None] == factor.columns
+        else:
+            target = mine.coding.matrix
+            if mine.reduced:
+                target = np.column_stack([target, np.ones(len(target))])
+            share *= np.linalg.solve(target, matrix)[np.ix_(mine.columns, factor.columns)]
+    return share
+
+
+def _estimable_part(basis: Basis, rows: Array) -> Array:
+    """The combinations of ``rows`` that the data can speak to."""
+    reach = np.where(np.abs(basis.leakage(rows)) > 1, rows @ basis.null, 0)
+    reach = reach[:, reach.any(axis=0)]
+    if not reach.size:
+        return rows
+    vectors, values, _ = np.linalg.svd(reach / np.linalg.norm(reach, axis=0))
+    return vectors[:, np.count_nonzero(values > 1e-8) :].T @ rows

@@ -1,0 +1,198 @@
+"""The reference grid: each factor at each of its levels, and each covariate at its mean."""
+
+import ast
+import functools
+import itertools
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from linreg.arrays import Array
+from linreg.design.design import Design
+from linreg.design.sample import Sample
+from linreg.design.variable import Variable
+from linreg.errors import FormulaError, LimitError, UnavailableError, did_you_mean, listing
+from linreg.fit.record import Fit
+from linreg.formula.expression import dotted
+from linreg.tables.columns import floats, kind_of, take
+from linreg.tables.table import ColumnTable
+
+_MOST_POINTS = 2_000_000
+
+Setting = dict[str, Any]  # values of some of the data's columns
+
+
+class Axis(NamedTuple):
+    """A factor, with the values of the data that give each level."""
+
+    label: str
+    columns: tuple[str, ...]
+    settings: dict[Any, Setting]
+
+
+class Grid(NamedTuple):
+    """The axes, and the mean of each column that is not on one."""
+
+    axes: list[Axis]
+    means: Setting
+
+    def axis(self, name: str) -> Axis:
+        """The axis with this label, or of this column."""
+        for axis in self.axes:
+            if name == axis.label or (name,) == axis.columns:
+                return axis
+        if name in self.means:
+            raise FormulaError(f"{name!r} is numeric here. Use slopes({name!r}), or fit C({name}).")
+        names = [axis.columns[0] if len(axis.columns) == 1 else axis.label for axis in self.axes]
+        known = f"Its factors are {listing(names)}." if names else "It has none."
+        raise FormulaError(f"The model has no factor {name!r}.{did_you_mean(name, names)} {known}")
+
+
+def predictors(design: Design) -> Sequence[Variable]:
+    """The variables right of the tilde."""
+    return design.variables[len(design.formula.responses) :]
+
+
+def input_columns(design: Design) -> list[str]:
+    """The columns of the data that a prediction reads."""
+    return list(
+        dict.fromkeys(c for variable in predictors(design) for c in variable.recipe.columns)
+    )
+
+
+def reference_grid(fit: Fit) -> Grid:
+    """Find the levels and the means among the rows used."""
+    if fit.absorbed:
+        raise UnavailableError(
+            "Means need the level of the absorbed effects, whose variance is not estimated. "
+            "Write the factor with C() before '|'; differences are in t_test and slopes."
+        )
+    design = fit.design
+    factors = _axis_factors(design)
+    summarize = functools.partial(_survey, factors)
+    settings, means, _ = fit.rows.reduce(summarize, _merge_surveys)
+    axes = []
+    for at in factors:
+        variable = design.variables[at]
+        levels = {level: settings[at][code] for code, level in enumerate(variable.levels or ())}
+        axes.append(Axis(variable.label, variable.recipe.columns, levels))
+    axes += [Axis(key, (key,), found) for key, found in settings.items() if isinstance(key, str)]
+    return Grid(axes, means)
+
+
+def _axis_factors(design: Design) -> list[int]:
+    """Factors that are free to vary. ``I(x > 4)`` is not, if x is also a covariate."""
+    numeric = {c for v in predictors(design) if v.levels is None for c in v.recipe.columns}
+    claimed: set[str] = set()
+    chosen = []
+    for at in sorted(design.factors, key=lambda at: not _is_plain(design.variables[at])):
+        variable = design.variables[at]
+        columns = set(variable.recipe.columns)
+        if not columns & claimed and (_is_plain(variable) or not columns & numeric):
+            chosen.append(at)
+            claimed |= columns
+    return chosen
+
+
+def _is_plain(variable: Variable) -> bool:
+    """Whether the levels are the values of one column."""
+    expression = variable.recipe.expression
+    tree = expression.tree
+    is_wrapped = expression.function in ("C", "factor") and isinstance(tree, ast.Call)
+    return tree is None or (is_wrapped and dotted(tree.args[0]) is not None)  # type: ignore[attr-defined]
+
+
+def _survey(factors: list[int], sample: Sample) -> tuple[dict[Any, Any], Setting, int]:
+    design, table, rows = sample.design, sample.table, sample.positions
+    settings: dict[Any, Any] = {}
+    for at in factors:
+        firsts = pd.Series(sample.variable(at)).drop_duplicates()
+        columns = design.variables[at].recipe.columns
+        values = zip(*(take(table.column(c), rows[firsts.index]).tolist() for c in columns))
+        settings[at] = {code: dict(zip(columns, row)) for code, row in zip(firsts, values)}
+    claimed = {column for at in factors for column in design.variables[at].recipe.columns}
+    means = {}
+    for name in input_columns(design):
+        if name not in claimed and len(rows):
+            column = take(table.column(name), rows)
+            if kind_of(column) == "number":
+                means[name] = float(np.nanmean(floats(column)))
+            elif column.dtype.kind in "Mm":
+                means[name] = column.mean()
+            else:
+                settings[name] = {
+                    value: {name: value} for value in pd.Series(column).dropna().unique()
+                }
+    return settings, means, len(rows)
+
+
+def _merge_surveys(first: Any, second: Any) -> tuple[dict[Any, Any], Setting, int]:
+    if not first[2] or not second[2]:
+        return first if first[2] else second
+    total = first[2] + second[2]
+    means = {c: mean + (second[1][c] - mean) * (second[2] / total) for c, mean in first[1].items()}
+    return {key: found | second[0][key] for key, found in first[0].items()}, means, total
+
+
+def averaged_rows(design: Design, grid: Grid, fixed: Sequence[Setting]) -> tuple[Array, Array]:
+    """For each setting, the design's row and the offset, averaged over the axes that it omits.
+
+    Each term is averaged over its own axes alone, since the whole grid can be astronomical.
+    """
+    free = [axis for axis in grid.axes if axis.columns[0] not in fixed[0]]
+    rows, offset = np.ones((len(fixed), len(design.names))), np.zeros(len(fixed))
+    averages = functools.cache(functools.partial(_average, design, grid, free, fixed))
+
+    def own_axes(variables: Iterable[int]) -> tuple[int, ...]:
+        columns = {c for at in variables for c in design.variables[at].recipe.columns}
+        return tuple(at for at, axis in enumerate(free) if columns & set(axis.columns))
+
+    for term in design.terms:
+        rows[:, term.columns] = averages(own_axes(term.variables))[0][:, term.columns]
+    if design.offsets:
+        offset = averages(own_axes(design.offsets))[1]
+    return rows, offset
+
+
+def _average(
+    design: Design, grid: Grid, free: list[Axis], fixed: Sequence[Setting], varied: tuple[int, ...]
+) -> tuple[Array, Array]:
+    choices = [
+        list(axis.settings.values())[: None if at in varied else 1] for at, axis in enumerate(free)
+    ]
+    each = math.prod(map(len, choices))
+    if each * len(fixed) > _MOST_POINTS:
+        raise LimitError(f"The grid would have more than {_MOST_POINTS:,} points. Merge levels.")
+    points = [
+        functools.reduce(dict.__or__, combination, grid.means) | setting
+        for setting in fixed
+        for combination in itertools.product(*choices)
+    ]
+    columns = {name: [point[name] for point in points] for name in input_columns(design)}
+    sample = evaluate_at(
+        design, ColumnTable({c: pd.Series(v) for c, v in columns.items()}, len(points))
+    )
+    rows = np.zeros((len(fixed), len(design.names)))
+    for span, block in sample.blocks():
+        np.add.at(rows, np.arange(span.start, span.stop) // each, block[:, design.columns] / each)
+    return rows, (sample.offset() * np.ones(len(points))).reshape(-1, each).mean(axis=1)
+
+
+@np.errstate(all="ignore")
+def evaluate_at(
+    design: Design, table: ColumnTable, known: Mapping[int, Array] | None = None
+) -> Sample:
+    """A sample for made-up rows. Variables that are ``known`` are not evaluated."""
+    values: list[Array | None] = [None] * len(design.formula.responses)
+    for at, variable in enumerate(predictors(design), len(values)):
+        if known is not None and at in known:
+            values.append(known[at])
+            continue
+        data, missing = variable.replay(table, quiet=True)
+        if missing is not None:
+            raise UnavailableError(f"{variable.label} has no value at the settings asked for.")
+        values.append(data)
+    return Sample(design, table, values)

@@ -1,0 +1,87 @@
+"""Estimates and tests of functions of the coefficients."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from linreg.arrays import Array, column_norms, ratio
+from linreg.errors import OptionError, warn
+from linreg.fit.record import Fit
+from linreg.inference.covariance import (
+    Covariance,
+    Estimates,
+    coefficient_directions,
+    coefficient_values,
+)
+from linreg.solvers.rank import find_basis
+from linreg.solvers.triangle import triangulate
+
+_NOT_ESTIMABLE = (
+    "cannot be estimated: aliased columns or an empty cell leave it open, so it is NaN. "
+    "Drop the redundant term or merge levels."
+)
+
+
+def combinations(fit: Fit, covariance: Covariance, rows: Array, shift: Any = 0.0) -> Estimates:
+    """``rows @ coef + shift`` with standard errors; NaN, and a warning, if not estimable."""
+    value = rows @ fit.solution.coef + shift
+    se = np.sqrt(covariance.variances(fit.basis.project(rows)))
+    if (unknown := ~fit.basis.estimable(rows)).any():
+        warn(f"Part of what was asked for ({unknown.sum()} of {len(rows)}) {_NOT_ESTIMABLE}")
+        value[unknown] = se[unknown] = np.nan
+    return Estimates(value, se, covariance.df)
+
+
+def joint_test(fit: Fit, covariance: Covariance, rows: Array, targets: Array) -> tuple[float, int]:
+    """Wald's F for ``rows @ coef = targets``, and the number of independent restrictions."""
+    if not fit.basis.estimable(rows).all():
+        warn(f"The hypothesis {_NOT_ESTIMABLE}")
+        return math.nan, len(rows)
+    scales = np.where(fit.basis.norms > 0, fit.basis.norms, 1)
+    independent, _ = find_basis(triangulate((rows / scales).T), len(rows))
+    mismatch = np.abs(targets @ independent.null)
+    if (mismatch > 1e-9 * (np.abs(targets) @ np.abs(independent.null))).any():
+        raise OptionError("The restrictions contradict each other. Take one of them out.")
+    rows, targets = rows[independent.kept], targets[independent.kept]
+    directions, factor = np.linalg.qr(fit.basis.project(rows).T)
+    departure = directions.T @ fit.solution.effects - np.linalg.solve(factor.T, targets)
+    return tested(covariance, directions.T, departure), len(rows)
+
+
+def tested(covariance: Covariance, directions: Array, departure: Array) -> float:
+    """``covariance.wald``, with a warning if a robust covariance cannot support the test."""
+    f = covariance.wald(directions, departure)
+    if math.isnan(f) and len(departure) and covariance.meat is not None:
+        warn(
+            f"The covariance, {covariance.label}, is not positive definite over these "
+            f"{len(departure)} restrictions, so the test is NaN. Test fewer at once."
+        )
+    return f
+
+
+def delta(fit: Fit, covariance: Covariance, function: Callable[[Array], Array]) -> Estimates:
+    """A smooth function of the coefficients, with standard errors from its gradient."""
+    coef, directions = coefficient_values(fit), coefficient_directions(fit)
+    value = function(coef)
+    spreads = column_norms(directions.T) * math.sqrt(ratio(fit.solution.ssr, fit.nobs))
+    sizes = np.abs(coef)
+    steps = 1e-3 * np.where(
+        sizes > 1e-6 * spreads, np.minimum(sizes, spreads + 1e-3 * sizes), spreads
+    )
+    gradient = np.zeros((len(value), len(coef)))
+    for at in np.flatnonzero(~np.isnan(coef)):
+        step = np.eye(1, len(coef), at)[0] * (
+            steps[at] if steps[at] > 0 else 1e-3 * (sizes[at] or 1)
+        )
+        gradient[:, at] = derivative(lambda k, step=step: function(coef + k * step)) / step[at]  # type: ignore[misc]
+    linear = combinations(fit, covariance, np.nan_to_num(gradient))
+    unknown = np.isnan(linear.value) | ~np.isfinite(gradient).all(axis=1)
+    value = np.where(np.isnan(linear.value), np.nan, value)
+    return Estimates(value, np.where(unknown, np.nan, linear.se), covariance.df)
+
+
+def derivative(function: Callable[[int], Array]) -> Array:
+    """The five-point derivative per step of a function of the number of steps taken."""
+    return (8 * (function(1) - function(-1)) - (function(2) - function(-2))) / 12

@@ -1,0 +1,73 @@
+"""Marginal means of a factor and their pairwise differences, as R's emmeans gives them."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linreg.arrays import Array
+from linreg.errors import LimitError
+from linreg.fit.record import Fit
+from linreg.inference.covariance import Covariance, Estimates
+from linreg.inference.distributions import range_critical, range_pvalue, t_critical
+from linreg.inference.grid import averaged_rows, reference_grid
+from linreg.inference.hypotheses import combinations
+from linreg.options import choice, fraction
+
+_MOST_LEVELS = 300
+
+
+class Pairs(NamedTuple):
+    """Differences, first minus second, with adjusted p-values and margins of error."""
+
+    first: list[Any]
+    second: list[Any]
+    differences: Estimates
+    pvalues: Array
+    margins: Array
+
+
+def _mean_rows(fit: Fit, factor: str) -> tuple[list[Any], Array, Array]:
+    grid = reference_grid(fit)
+    settings = grid.axis(factor).settings
+    return list(settings), *averaged_rows(fit.design, grid, list(settings.values()))
+
+
+def marginal_means(fit: Fit, covariance: Covariance, factor: str) -> tuple[list[Any], Estimates]:
+    """The levels and their means."""
+    levels, rows, offset = _mean_rows(fit, factor)
+    return levels, combinations(fit, covariance, rows, offset)
+
+
+def pairwise(fit: Fit, covariance: Covariance, factor: str, adjust: Any, alpha: float) -> Pairs:
+    """Every difference of two marginal means."""
+    choice("adjust", adjust, ("tukey", "holm", "bonferroni", None))
+    fraction("alpha", alpha)
+    levels, rows, offset = _mean_rows(fit, factor)
+    if len(levels) > _MOST_LEVELS:
+        raise LimitError(
+            f"{factor!r} has {len(levels):,} levels; pairs are limited to {_MOST_LEVELS} levels. "
+            "Use marginal_means, or t_test for the pairs that matter."
+        )
+    first, second = np.triu_indices(len(levels), 1)
+    shift = offset[first] - offset[second]
+    differences = combinations(fit, covariance, rows[first] - rows[second], shift)
+    pvalues, df = differences.p(), covariance.df
+    known = ~np.isnan(pvalues)
+    tests = max(int(known.sum()), 1)
+    if adjust == "tukey" and known.any():
+        groups = len({*first[known], *second[known]})
+        ranges = math.sqrt(2) * np.abs(differences.t())
+        pvalues = np.array([range_pvalue(q, groups, df) for q in ranges])
+        critical = range_critical(alpha, groups, df) / math.sqrt(2)
+    else:
+        # Holm's method has no intervals of its own, so like emmeans it takes Bonferroni's.
+        critical = t_critical(alpha / (tests if adjust else 1), df)
+    if adjust == "bonferroni":
+        pvalues = np.minimum(pvalues * tests, 1)
+    elif adjust == "holm":
+        order = np.argsort(pvalues)[:tests]
+        stepped = np.maximum.accumulate(pvalues[order] * np.arange(tests, 0, -1))
+        pvalues[order] = np.minimum(stepped, 1)
+    names = [levels[at] for at in first], [levels[at] for at in second]
+    return Pairs(*names, differences, pvalues, critical * differences.se)

@@ -1,0 +1,171 @@
+"""Comparing nested fits, after checking numerically that they are."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from linreg.arrays import Array, column_norms, ratio
+from linreg.design.sample import Sample
+from linreg.errors import DataError, UnavailableError, listing
+from linreg.fit.passes import weighted_blocks
+from linreg.fit.record import Fit
+from linreg.fit.whitening import Whitened
+from linreg.inference.covariance import Covariance
+from linreg.inference.distributions import chi2_pvalue, f_pvalue
+from linreg.inference.hypotheses import tested
+from linreg.solvers.triangle import merge, triangulate
+
+_COMMON_ROWS = "Fit both on the same rows, such as data.loc[larger.resid.index] or data.dropna()."
+
+
+class Step(NamedTuple):
+    """From one model to the next."""
+
+    df: int
+    sum_sq: float
+    f: float
+    pvalue: float
+
+
+class _Embedding(NamedTuple):
+    """A smaller model in the basis of a larger."""
+
+    span: Array  # orthonormal columns
+    response: Array  # its response less its offset
+
+
+def compare_nested(
+    fits: Sequence[Fit], covariances: Sequence[Covariance]
+) -> tuple[list[Step], Covariance]:
+    """Test each fit against the one before. As in R, the largest gives the covariance."""
+    top = max(range(len(fits)), key=lambda at: (fits[at].parameters, at))
+    covariance, embeddings = covariances[top], [_embed(fit, fits[top]) for fit in fits]
+    steps = []
+    for at in range(1, len(fits)):
+        df = fits[at].parameters - fits[at - 1].parameters
+        small, large = (at - 1, at) if df >= 0 else (at, at - 1)
+        if large != top:
+            _embed(fits[small], fits[large])
+        inner, outer = embeddings[small], embeddings[large]
+        within = np.linalg.qr(outer.span.T @ inner.span, mode="complete")[0]
+        directions = (outer.span @ within[:, inner.span.shape[1] :]).T
+        departure = directions @ inner.response
+        f = tested(covariance, directions, departure)
+        pvalue = float(f_pvalue(f, abs(df), covariance.df))
+        steps.append(Step(df, float(np.sign(df) * departure.dot(departure)), f, pvalue))
+    return steps, covariance
+
+
+def likelihood_ratio(small: Fit, large: Fit) -> tuple[float, float, int]:
+    """The statistic, its p-value and its degrees of freedom."""
+    _embed(small, large)
+    df = large.parameters - small.parameters
+    statistic = large.nobs * float(np.log1p(ratio(max(small.ssr - large.ssr, 0.0), large.ssr)))
+    return statistic, float(chi2_pvalue(statistic, df)) if df else np.nan, df
+
+
+def _embed(small: Fit, large: Fit) -> _Embedding:
+    if small is large:
+        return _Embedding(np.eye(large.basis.rank), large.solution.effects)
+    if small.nobs != large.nobs:
+        raise DataError(
+            f"The models were fitted on different rows: {small.nobs:,} and {large.nobs:,}. "
+            f"{_COMMON_ROWS}"
+        )
+    if set(small.design.formula.absorbed) != set(large.design.formula.absorbed):
+        raise UnavailableError(
+            "The models absorb different factors. To test a factor, write it with C() before '|'."
+        )
+    if isinstance(small.rows, Sample) != isinstance(large.rows, Sample):
+        raise UnavailableError("One model is on data in memory and one is not. Fit both alike.")
+    _check_same_covariance(small, large)
+    together = functools.partial(
+        _joint_triangle, small.detached(), large.detached(), small.rows.beside()
+    )
+    triangle = large.rows.reduce(together, merge, also=small.rows.columns)
+    rank, others = large.basis.rank, small.basis.rank
+    # For chunked data the smaller model was read from the larger one's source.
+    if not np.allclose(
+        column_norms(triangle[:, rank:-1]), small.basis.norms[small.basis.kept], 1e-7, 0
+    ):
+        raise DataError(f"The models were fitted on different data. {_COMMON_ROWS}")
+    # The last column is the difference of the offsets, which must be spanned too.
+    noise = np.concatenate([f.basis.noise[f.basis.kept] for f in (large, small)] + [[0.0]])
+    noise[-1] = 1e-13 * (large.solution.size + small.solution.size)
+    sizes = column_norms(triangle[rank:, rank:])
+    coordinates = triangle[:rank, rank:] * _signs(triangle, large)
+    regressions = large.basis.inverse @ coordinates
+    if (outside := sizes > 50 * (noise[rank:] + noise[:rank] @ np.abs(regressions))).any():
+        names = [*(small.design.names[at] for at in small.basis.kept), "its offset"]
+        raise DataError(
+            f"The models are not nested: {small.design.formula.text!r} has "
+            f"{listing([name for name, out in zip(names, outside) if out])}, which "
+            f"{large.design.formula.text!r} cannot express. Compare them by aic or cross_validate."
+        )
+    span = np.linalg.qr(coordinates[:, :others])[0]
+    return _Embedding(span, large.solution.effects + coordinates[:, -1])
+
+
+def _signs(triangle: Array, fit: Fit) -> Array:
+    """Two QRs of the same columns agree but for the sign of each row."""
+    return np.sign(np.diag(triangle)[: fit.basis.rank] * np.diag(fit.basis.factor))[:, None]
+
+
+def _check_same_covariance(small: Fit, large: Fit) -> None:
+    constants = [
+        fit.transform.matrix[:, 0] if isinstance(fit.transform, Whitened) else None
+        for fit in (small, large)
+    ]
+    if not _equal(*constants):
+        raise DataError(
+            "The models assume different error covariances, so their sums of squares cannot be "
+            "compared. Fit both by gls with one sigma, or use f_test on the larger."
+        )
+
+
+def _equal(first: Array | None, second: Array | None) -> bool:
+    if first is None or second is None:
+        other = first if second is None else second
+        return other is None or bool((other == 1).all())
+    return bool((np.abs(first - second) <= 1e-12 * np.abs(first)).all())
+
+
+def _joint_triangle(
+    small: Fit, large: Fit, beside: Callable[[Sample], Sample], sample: Sample
+) -> Array:
+    """R of the larger model's columns, the smaller's, and the difference of their responses."""
+    other = _same_rows(beside(sample), sample)
+    size = min(other.block_rows, sample.block_rows)
+    triangle = np.zeros((0, large.basis.rank + small.basis.rank + 1))
+    pairs = zip(
+        weighted_blocks(sample.in_blocks_of(size), large.transform),
+        weighted_blocks(other.in_blocks_of(size), small.transform),
+    )
+    for (_, outer), (_, inner) in pairs:
+        parts = [
+            outer.T[large.basis.kept + large.design.columns.start],
+            inner.T[small.basis.kept + small.design.columns.start],
+            inner[:, -1] - outer[:, -1],
+        ]
+        triangle = merge(triangle, triangulate(np.vstack(parts).T, overwrite=True))
+    return triangle
+
+
+def _same_rows(other: Sample, sample: Sample) -> Sample:
+    """``other`` in the order of ``sample``, if they have the same response and weights."""
+    matched = len(other) == len(sample) and _equal(other.response(), sample.response())
+    if not matched and not (ours := sample.index).equals(theirs := other.index):
+        order = theirs.get_indexer(ours) if theirs.is_unique and ours.is_unique else np.array([-1])
+        if (order < 0).any():
+            raise DataError(f"The models were fitted on different rows. {_COMMON_ROWS}")
+        other = other.take(order)
+    if not matched and not _equal(other.response(), sample.response()):
+        raise DataError(
+            f"The models have different responses ({other.design.response} and "
+            f"{sample.design.response}, which differ in their values). Fit both to the same one."
+        )
+    if not _equal(other.weights, sample.weights):
+        raise DataError("The models have different weights. Fit both with the same weights.")
+    return other

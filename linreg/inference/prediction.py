@@ -1,0 +1,128 @@
+"""Predictions and their variances."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linreg.arrays import Array, ratio
+from linreg.design.sample import Sample
+from linreg.errors import DataError, OptionError, UnavailableError, warn
+from linreg.fit.passes import combine
+from linreg.fit.record import Fit
+from linreg.fit.whitening import Whitened
+from linreg.inference.covariance import Covariance
+from linreg.inference.distributions import t_critical
+from linreg.tables.align import check_weights, read_weights
+
+
+class Predicted(NamedTuple):
+    """One value for each row of a sample."""
+
+    mean: Array
+    variance: Array | None
+
+
+def predict_rows(
+    fit: Fit, sample: Sample, covariance: Covariance | None = None, quiet: bool = False
+) -> Predicted:
+    """The fitted mean and, given a covariance, its variance. NaN where it is not estimable."""
+    design, basis, absorbed = fit.design, fit.basis, fit.absorbed
+    if absorbed and covariance is not None:
+        raise UnavailableError(
+            "Intervals need the variance of the absorbed effects, which is not estimated. "
+            "Write the factor with C() before '|', or predict without an interval."
+        )
+    mean, known = np.empty(len(sample)), np.ones(len(sample), dtype=bool)
+    variance = None if covariance is None else np.empty(len(sample))
+    may_be_open = basis.rank < len(design.names) and fit.tie_break != "penalty"
+    for span, block in sample.blocks():
+        mean[span] = combine(block, design.columns.start, fit.solution, 0.0)
+        rows = block[:, design.columns]
+        if may_be_open and not absorbed:
+            known[span] = basis.estimable(rows)
+        if covariance is not None and variance is not None:
+            variance[span] = covariance.variances(basis.project(rows))
+    if design.offsets:
+        mean += sample.offset()
+    if absorbed:
+        mean, known = _with_effects(fit, sample, mean)
+    if not known.all():
+        if not quiet:
+            rows = sample.positions[~known]
+            warn(
+                f"The prediction is not estimable in {sample.table.row_labels(rows)}, so it is "
+                "NaN: such a combination of values never occurs in the fit, and aliased columns "
+                "leave it open."
+            )
+        mean[~known] = np.nan
+        if variance is not None:
+            variance[~known] = np.nan
+    return Predicted(mean, variance)
+
+
+def _with_effects(fit: Fit, sample: Sample, mean: Array) -> tuple[Array, Array]:
+    absorbed, basis = fit.absorbed, fit.basis
+    assert absorbed is not None
+    codes = absorbed.codes(sample)
+    mean = mean + sum(v[at] for v, at in zip(absorbed.contributions(fit.solution.coef), codes))
+    # Levels that no chain of rows links have no common scale.
+    known = np.abs(sum(slack[at] for slack, at in zip(absorbed.slack, codes))) < 1e-5
+    for weights, at in zip(absorbed.weights, codes):
+        known &= (at >= 0) & (weights[at] > 0)
+    if len(basis.aliased):
+        spreads = np.linalg.norm(absorbed.raw.triangle[:, fit.design.columns], axis=0)
+        tolerance = 1e-6 * spreads @ np.abs(basis.null) / abs(absorbed.raw.triangle[0, 0])
+        for span, block in absorbed.blocks(sample):
+            known[span] &= (np.abs(block[:, fit.design.columns] @ basis.null) <= tolerance).all(1)
+    return mean, known
+
+
+def noise_variance(fit: Fit, sample: Sample, weights: Any, fitted_with: Any) -> Array | float:
+    """The variance of a new observation about its mean."""
+    if weights is None and sample.weights is not None:
+        return fit.scale / sample.weights
+    if weights is None and isinstance(fitted_with, str) and fitted_with in sample.table.names:
+        weights = fitted_with
+    if weights is not None:
+        values = read_weights(weights, sample.table)
+        check_weights(values, sample.table)
+        return ratio(fit.scale, values if sample.rows is None else values[sample.rows])
+    whitened = fit.transform if isinstance(fit.transform, Whitened) else None
+    if whitened and whitened.variance:
+        return fit.scale * whitened.variance
+    if fitted_with is not None or whitened:
+        raise OptionError(
+            "The rows of this fit differ in variance, so a prediction interval needs the weights "
+            "of the new rows. Pass weights= (a column's name, one value per row, or 1)."
+        )
+    return fit.scale
+
+
+def spread_out(sample: Sample, values: Any) -> Array:
+    """Values for the rows of a sample, as one for each row of its table."""
+    if sample.rows is None:
+        return values
+    full = np.full((len(sample.table), *values.shape[1:]), np.nan)
+    full[sample.rows] = values
+    return full
+
+
+def score_errors(response: Array, predicted: Array, alpha: float) -> dict[str, float]:
+    """Out-of-sample accuracy. The RMSE's interval is a t interval for the MSE, square-rooted."""
+    scored = ~np.isnan(predicted)
+    response, errors = response[scored], (response - predicted)[scored]
+    if not (rows := len(errors)):
+        raise DataError("No row of the new data has both a response and a prediction to score.")
+    squares = errors * errors
+    mse = float(squares.mean())
+    spread = math.sqrt(ratio(float(((squares - mse) ** 2).sum()), rows * (rows - 1)))
+    margin = t_critical(alpha, rows - 1) * spread
+    return {
+        "rmse": math.sqrt(mse),
+        "rmse_lower": float(np.sqrt(np.maximum(mse - margin, 0.0))),
+        "rmse_upper": math.sqrt(mse + margin),
+        "mae": float(np.abs(errors).mean()),
+        "rsquared": 1 - ratio(mse, float(response.var())),
+        "nobs": rows,
+    }
