@@ -1,0 +1,1 @@
+"""Searches over terms, and cross-validation."""

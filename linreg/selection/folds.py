@@ -1,0 +1,100 @@
+"""Splitting rows into folds."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linreg.arrays import Array
+from linreg.design.sample import Sample
+from linreg.errors import DataError, OptionError
+from linreg.fit.passes import Reduction, reduce_sample
+from linreg.options import whole
+from linreg.tables.align import per_row
+from linreg.tables.columns import kind_of
+from linreg.tables.misread import not_numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """Each row's part. Going ``forward``, a part is predicted from those before it alone."""
+
+    parts: Array
+    forward: bool = False
+
+    @cached_property
+    def members(self) -> list[Array]:
+        """The rows of each part."""
+        keys = self.parts.astype(np.min_scalar_type(self.parts.max()))  # for the radix sort
+        return np.split(np.argsort(keys, kind="stable"), np.cumsum(np.bincount(self.parts))[:-1])
+
+    @property
+    def is_leave_one_out(self) -> bool:
+        """Whether each row is a part."""
+        return not self.forward and self.parts.max() + 1 == len(self.parts)
+
+    @property
+    def tested(self) -> range:
+        """The parts that are held out in turn."""
+        return range(self.forward, self.parts.max() + 1)
+
+    def training(self, part: int) -> Array:
+        """The rows that predict a part."""
+        return np.flatnonzero(self.parts < part if self.forward else self.parts != part)
+
+    def reductions(self, sample: Sample) -> Iterator[tuple[int, Reduction, Reduction]]:
+        """Each tested part with its training and held-out reductions, from one pass."""
+        own = [reduce_sample(sample.take(rows)) for rows in self.members]
+        before = list(itertools.accumulate(own[:-1], Reduction.merge))
+        after = list(itertools.accumulate(own[:0:-1], Reduction.merge))[::-1]
+        for part in self.tested:
+            others = before[part - 1 : part] + ([] if self.forward else after[part : part + 1])
+            yield part, others[0].merge(others[1]) if others[1:] else others[0], own[part]
+
+
+def make_folds(
+    sample: Sample,
+    folds: Any,
+    groups: Any = None,
+    seed: Any = 0,
+    repeats: int = 1,
+    time: Any = None,
+) -> list[Folds]:
+    """One set of folds for each repeat."""
+    rows, repeats = len(sample), whole("repeats", repeats)
+    is_count = isinstance(folds, int | float | np.number)
+    if groups is not None and time is not None:
+        raise OptionError("Give groups or time, not both.")
+    if repeats > 1 and (time is not None or not is_count):
+        raise OptionError("Only random folds can be repeated. Leave out repeats.")
+    units = np.arange(rows) if groups is None else _codes(sample, groups, "the groups")
+    if time is not None and time is not True:
+        units = _codes(sample, time, "the time", ordered=True)
+    if not is_count:
+        is_loo = isinstance(folds, str) and folds.lower() == "loo"
+        if time is not None or (groups is not None and not is_loo):
+            raise OptionError("With groups or time, folds is the number of folds.")
+        parts = units if is_loo else _codes(sample, folds, "the folds (a number, 'loo' or labels)")
+        if not parts.any():
+            raise DataError("All rows are in one fold. Cross-validation needs two or more.")
+        return [Folds(parts)]
+    size = int(units.max()) + 1
+    if time is not None:
+        return [Folds(units * (whole("folds", folds, 1, size - 1) + 1) // size, forward=True)]
+    number, generator = whole("folds", folds, 2, size), np.random.default_rng(seed)
+    return [Folds((generator.permutation(size) % number)[units]) for _ in range(repeats)]
+
+
+def _codes(sample: Sample, given: Any, role: str, ordered: bool = False) -> Array:
+    column = per_row(given, sample.table, role, sample.rows)
+    if ordered and kind_of(column) == "text":
+        raise not_numbers(given if isinstance(given, str) else "time", column, "times (or dates)")
+    codes = pd.factorize(column, sort=True)[0]
+    if len(absent := np.flatnonzero(codes < 0)):
+        where = sample.table.row_labels(sample.positions[absent])
+        raise DataError(f"There is no value for {role} in {where}. Fill it, or drop those rows.")
+    return codes

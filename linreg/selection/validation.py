@@ -1,0 +1,181 @@
+"""Held-out errors, and the scores made of them."""
+
+import ast
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from linreg.arrays import Array, ratio
+from linreg.design.design import Design
+from linreg.design.draw import draw_sample
+from linreg.design.plan import Plan
+from linreg.design.sample import Sample
+from linreg.errors import DataError, LimitError, UnavailableError, warn
+from linreg.fit.least_squares import from_reduction, least_squares
+from linreg.fit.record import Fit
+from linreg.inference.prediction import predict_rows
+from linreg.progress import progress
+from linreg.selection.folds import Folds
+from linreg.selection.pool import Pool
+from linreg.selection.subsets import best_of_each_size
+
+# Goes from the least-squares fit of the training rows to the model's own.
+Estimator = Callable[[Fit], Fit]
+
+_MOST_REFITS = 5_000
+_SHIFT_AND_STRETCH = ("center", "scale", "standardize", "poly")
+
+
+def training_fits(
+    plan: Plan, sample: Sample, folds: Folds, relearn: bool
+) -> Iterator[tuple[Array, Fit, Sample]]:
+    """For each fold: the held-out rows, the fit of the others, and the held-out sample."""
+    if len(folds.tested) > _MOST_REFITS:
+        raise LimitError(
+            f"This model has to be refitted for each of {len(folds.tested):,} folds, and the "
+            f"limit is {_MOST_REFITS:,}. Use folds=10."
+        )
+    reductions = None if relearn or sample.design.absorbed else folds.reductions(sample)
+    with progress("Cross-validation", "folds", len(folds.tested)) as bar:
+        for part in folds.tested:
+            rows, own = folds.training(part), sample
+            if relearn:
+                teaching = np.zeros(len(sample.table), dtype=bool)
+                teaching[sample.positions[rows]] = True
+                own = dataclasses.replace(
+                    draw_sample(plan, sample.table, teaching),
+                    rows=sample.rows,
+                    weights=sample.weights,
+                )
+            if reductions is None:
+                fit = least_squares(own.design, own.take(rows))
+            else:
+                fit = from_reduction(own.design, own.take(rows), next(reductions)[1], None)
+            yield folds.members[part], fit, own.take(folds.members[part])
+            bar.update()
+
+
+def held_out_errors(plan: Plan, sample: Sample, folds: Folds, estimator: Estimator | None) -> Array:
+    """Each row's error when it is held out; NaN if it never is, or cannot be predicted."""
+    design = sample.design
+    relearn = _learns(design) and not (estimator is None and _span_is_fixed(design))
+    if folds.is_leave_one_out and estimator is None and not relearn and len(design.absorbed) < 2:
+        fit = least_squares(design, sample)
+        return ratio(fit.resid, 1 - fit.leverage)
+    errors = np.full(len(sample), np.nan)
+    for rows, fit, test in training_fits(plan, sample, folds, relearn):
+        errors[rows] = _errors(estimator(fit) if estimator else fit, test)
+    return errors
+
+
+def search_errors(plan: Plan, pool: Pool, folds: Folds, method: str, sizes: Sequence[int]) -> Array:
+    """Held-out errors for each size, with the search repeated on each training part."""
+    sample = pool.full.rows.in_memory("Cross-validation")
+    relearn = _learns(sample.design) and not _span_is_fixed(sample.design)
+    errors, reached = np.full((len(sizes), len(sample)), np.nan), len(sizes)
+    for rows, fit, test in training_fits(plan, sample, folds, relearn):
+        training = Pool(fit, pool.keep)
+        path = best_of_each_size(training, method, max(sizes))
+        reached = min(reached, len(path))
+        for row, candidate in zip(errors, path):
+            smaller = training.fit(candidate.terms)
+            row[rows] = _errors(smaller, test.under(smaller.design))
+    return errors[:reached]
+
+
+def _errors(fit: Fit, test: Sample) -> Array:
+    return test.response() - predict_rows(fit, test, quiet=True).mean
+
+
+def _learns(design: Design) -> bool:
+    if design.variables[0].states:
+        raise UnavailableError(
+            f"The response {design.response} is learned from the data, so each fold would have "
+            "another. Cross-validate the plain response."
+        )
+    return any(variable.states for variable in design.variables)
+
+
+def _span_is_fixed(design: Design) -> bool:
+    """Whether what is learned only shifts and stretches columns whose lower terms are there."""
+    terms = {frozenset(term.variables) for term in design.terms}
+    terms |= {frozenset()} if design.formula.intercept else set()
+    for at, variable in enumerate(design.variables):
+        expression = variable.recipe.expression
+        if not variable.states:
+            continue
+        if expression.function not in _SHIFT_AND_STRETCH or not isinstance(
+            expression.tree, ast.Call
+        ):
+            return False
+        outermost = (expression.tree.col_offset, expression.tree.end_col_offset)
+        if any(key[:2] != outermost for key in variable.states):
+            return False
+        if any(at in term and term - {at} not in terms for term in terms):
+            return False
+    return True
+
+
+class Scores(NamedTuple):
+    """One value for each model. ``diff`` is its RMSE less the best one's."""
+
+    rmse: Array
+    se: Array
+    mae: Array
+    rsquared: Array
+    diff: Array
+    diff_se: Array
+    nobs: int
+
+
+def score_folds(sample: Sample, repeats: Sequence[Folds], errors: Sequence[Array]) -> Scores:
+    """Pool the errors (models by rows, for each repeat) on the rows that all models predict."""
+    weights = np.ones(len(sample)) if sample.weights is None else sample.weights
+    response, by_fold, pooled = sample.response(), [], []
+    unscored = np.zeros(len(sample), dtype=bool)
+    for folds, own in zip(repeats, errors):
+        scored = ~np.isnan(own).any(axis=0)
+        unscored |= ~scored & (folds.parts >= folds.forward)
+        if not scored.any():
+            raise DataError(
+                "No held-out row can be predicted: the training parts do not determine the "
+                "coefficients. Use fewer terms or more rows, or merge rare levels."
+            )
+        own, share = np.where(scored, own, 0.0), weights * scored / (weights @ scored)
+        totals = np.bincount(folds.parts, share)
+        sums = np.array([np.bincount(folds.parts, share * row * row) for row in own])
+        by_fold.append(sums[:, totals > 0] / totals[totals > 0])
+        variance = share @ (response - share @ response) ** 2
+        pooled.append([sums.sum(axis=1), np.abs(own) @ share, np.full(len(own), variance)])
+    if unscored.any():
+        warn(
+            f"{sample.table.row_labels(sample.positions[unscored])} cannot be predicted when held "
+            "out, most often for a level that the training part lacks. Such rows are left out of "
+            "every score; merge rare levels to keep them."
+        )
+    mse, mae, variance = np.mean(pooled, axis=0)
+    rmse, best = np.sqrt(mse), int(mse.argmin())
+    se = np.mean([standard_error(each) for each in by_fold], axis=0)
+    diff_se = np.mean([standard_error(each - each[best]) for each in by_fold], axis=0)
+    return Scores(
+        rmse,
+        ratio(se, 2 * rmse),
+        mae,
+        1 - ratio(mse, variance),
+        rmse - rmse[best],
+        ratio(diff_se, rmse + rmse[best]),
+        int(scored.sum()),
+    )
+
+
+def standard_error(by_fold: Array) -> Array:
+    """Of the mean over folds, for each row."""
+    return np.sqrt(ratio(by_fold.var(axis=1), by_fold.shape[1] - 1))
+
+
+def choose(rmse: Array, se: Array, rule: str) -> int:
+    """The best of models that grow more complex, or the first within one standard error of it."""
+    best = int(np.nanargmin(rmse))
+    return best if rule == "min" else int((rmse <= rmse[best] + np.nan_to_num(se[best])).argmax())
