@@ -1,0 +1,1 @@
+"""Drawings of fits, made with matplotlib."""

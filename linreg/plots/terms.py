@@ -1,0 +1,66 @@
+"""Plots of single coefficients and terms."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from linreg.arrays import Array
+from linreg.design.design import TermColumns
+from linreg.errors import LimitError
+from linreg.fit.record import Fit
+from linreg.inference.covariance import Estimates, coefficient_directions
+from linreg.plots import canvas
+from linreg.plots.canvas import ACCENT, GUIDE, POINTS
+from linreg.plots.checks import name_worst
+
+_MOST_ROWS = 200
+
+
+def added_variable(fit: Fit, ax: Any, column: int, labels: int) -> Any:
+    """The response against one column, both less what the others explain."""
+    direction = coefficient_directions(fit)[column]
+    blocks = fit.scored_blocks(fit.rows.in_memory("A plot"))
+    x = np.concatenate([rows @ direction for _, rows, _ in blocks]) / direction.dot(direction)
+    slope = fit.solution.coef[column]
+    y = slope * x + fit.weighted_resid
+    canvas.cloud(ax, x, y)
+    ends = np.array([x.min(), x.max()])
+    ax.plot(ends, slope * ends, color=ACCENT, linewidth=1.4)
+    name_worst(ax, fit, x, y, np.abs(x * fit.weighted_resid), labels)
+    names = f"{fit.design.names[column]} | others", f"{fit.design.response} | others"
+    return canvas.describe(ax, f"Added variable: slope {slope:.4g}", *names)
+
+
+def partial_residual(fit: Fit, ax: Any, name: str, terms: Sequence[TermColumns], x: Array) -> Any:
+    """What the terms of one column contribute, plus the residual, against that column."""
+    coef = np.zeros(fit.design.width)
+    for term in terms:
+        coef[fit.design.columns][term.columns] = fit.solution.coef[term.columns]
+    part = np.concatenate([block @ coef for _, block in fit.rows.in_memory("A plot").blocks()])
+    part -= part.mean()
+    canvas.cloud(ax, x, part + fit.resid)
+    order = np.argsort(x)
+    order = order[np.unique(np.searchsorted(x[order], np.linspace(x.min(), x.max(), 300)))]
+    ax.plot(x[order], part[order], color="black", linewidth=1.1, linestyle="--")
+    canvas.smoother(ax, x, part + fit.resid)
+    canvas.legend(ax, list(zip(ax.lines[-2:], ("model", "smoother"))))
+    return canvas.describe(ax, "Partial residuals", name, "Component + residual")
+
+
+def coefficients(
+    ax: Any, names: Sequence[str], estimates: Estimates, alpha: float, unit: str
+) -> Any:
+    """Estimates with their intervals, the first on top."""
+    if len(names) > _MOST_ROWS:
+        raise LimitError(
+            f"{len(names):,} coefficients are too many to draw. Choose some with terms=."
+        )
+    ax, places = canvas.one_panel(ax, max(1.8, 0.9 + 0.27 * len(names))), np.arange(len(names))
+    ax.axvline(0, color=GUIDE, linewidth=0.7, linestyle=":")
+    ax.hlines(places, *estimates.interval(alpha), color=POINTS, linewidth=1.5)
+    ax.plot(estimates.value, places, "o", color=POINTS, markersize=5)
+    ticks = [name + " (aliased)" * bool(np.isnan(v)) for name, v in zip(names, estimates.value)]
+    ax.set_yticks(places, list(map(canvas.literal, ticks)))
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    return canvas.describe(ax, "", f"{unit} and {100 - 100 * alpha:g}% interval", "")

@@ -1,0 +1,1 @@
+"""What tables say, and how each format writes them."""

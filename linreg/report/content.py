@@ -1,0 +1,114 @@
+"""What a table says, apart from how any format writes it."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+
+class Number(NamedTuple):
+    """A formatted number, split where it aligns. ``bare`` is what a spreadsheet should get."""
+
+    whole: str
+    fraction: str
+    bare: str
+
+    def __str__(self) -> str:
+        return self.whole + self.fraction
+
+    def dressed(self, before: str = "", after: str = "") -> "Number":
+        """With brackets or stars. A spreadsheet would read (0.5) as negative, so it gets none."""
+        if not self.bare:
+            return self
+        bare = self.bare if before else self.bare + after
+        return Number(before + self.whole, self.fraction + after, bare)
+
+
+class Implied(str):
+    """A label that the layout makes plain, so that only CSV spells it out."""
+
+    __slots__ = ()
+
+
+Cell = str | Number
+
+
+class Section(NamedTuple):
+    """A grid of cells. ``rules`` are the rows that have a line above them."""
+
+    rows: Sequence[Sequence[Cell]]
+    header: Sequence[str] | None = None
+    rules: Sequence[int] = ()
+    prose: bool = False  # whether the last column holds sentences, which may wrap
+
+    def columns(self) -> Iterator[tuple[Sequence[Cell], bool]]:
+        """Each column, and whether it has numbers."""
+        for cells in zip(*self.rows) if self.rows else ((),) * len(self.header or ()):
+            yield cells, any(isinstance(cell, Number) for cell in cells)
+
+
+class Content(NamedTuple):
+    """A title, lines under it, sections and notes."""
+
+    title: str
+    lead: Sequence[str]
+    sections: Sequence[Section]
+    notes: Sequence[str] = ()
+    label: str | None = None
+
+
+_WHOLE = re.compile(r"[^.e]*")
+
+
+def written(text: str) -> Number:
+    """A number that is already text."""
+    split = _WHOLE.match(text).end()  # type: ignore[union-attr]
+    return Number(text[:split], text[split:], text.replace(",", ""))
+
+
+BLANK = Number("", "", "")
+
+
+def number(value: float, digits: int = 4) -> Number:
+    """``digits`` significant digits at any scale; one fewer beside an exponent."""
+    if not math.isfinite(value):
+        return written("NaN" if math.isnan(value) else str(float(value)))
+    if value == 0:
+        return written("0")
+    exponent = int(f"{value:.{digits - 1}e}".partition("e")[2])
+    if -3 <= exponent < max(7, digits):
+        return written(f"{value:.{max(digits - 1 - exponent, 0)}f}")
+    return written(f"{value:.{max(digits - 2, 1)}e}")
+
+
+def resolved(value: float, se: float, digits: int) -> int:
+    """Enough digits to tell an estimate from the ends of its interval."""
+    if not (se > 0 and abs(value) > se):
+        return digits
+    return min(max(digits, math.floor(math.log10(min(abs(value) / se, 1e15))) + 3), 15)
+
+
+def pvalue(value: float) -> Number:
+    """Three digits, however small."""
+    if value < 1e-300:
+        return written("<1e-300")
+    return written(f"{value:.1e}") if value < 1e-3 else number(value, 3)
+
+
+def fixed(value: float, decimals: int) -> Number:
+    """For what is compared by differences, such as AIC."""
+    is_ordinary = abs(value) < 1e9
+    return written(f"{round(value, decimals) + 0.0:.{decimals}f}") if is_ordinary else number(value)
+
+
+def integer(value: float) -> Number:
+    """A count."""
+    return written(f"{value:,.0f}") if math.isfinite(value) else number(value)
+
+
+def shown(cell: Any) -> str:
+    """A cell as one visible line: control characters are spelled out and outer spaces quoted."""
+    text = "" if isinstance(cell, Implied) else str(cell)
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return text if text == text.strip() else f'"{text}"'

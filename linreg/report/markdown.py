@@ -1,0 +1,38 @@
+"""Tables in GitHub's Markdown."""
+
+import re
+
+from tabulate import tabulate
+
+from linreg.report.content import Content, Number, Section, shown
+from linreg.report.text import aligned
+
+_SPECIAL = re.compile(r"[\\`*_\[\]|~$#@^{}]")
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+
+
+def as_markdown(content: Content) -> str:
+    """Pipe tables, with all text escaped."""
+    title = [f"**{_escape(shown(content.title))}**"] if content.title else []
+    lead, notes = (
+        [_escape(shown(line)) for line in lines] for lines in (content.lead, content.notes)
+    )
+    return "\n\n".join([*title, *lead, *map(_section, content.sections), *notes])
+
+
+def _escape(text: str) -> str:
+    return _SPECIAL.sub(r"\\\g<0>", text).translate(_ENTITIES)
+
+
+def _section(section: Section) -> str:
+    columns, sides = [], []
+    for cells, is_numeric in section.columns():
+        # Renderers drop ordinary spaces; a figure space is as wide as a digit.
+        texts = zip(cells, map(_escape, aligned(cells)))
+        columns.append(
+            [t.replace(" ", "&numsp;") if isinstance(c, Number) and c.bare else t for c, t in texts]
+        )
+        sides.append("right" if is_numeric else "left")
+    header = [_escape(shown(name)) for name in section.header or [""] * len(columns)]
+    rows = list(zip(*columns))
+    return tabulate(rows, header, "pipe", disable_numparse=True, colalign=sides if rows else None)

@@ -1,0 +1,65 @@
+"""Tables for a terminal."""
+
+import textwrap
+from collections.abc import Sequence
+
+from wcwidth import wcswidth
+
+from linreg.report.content import Cell, Content, Number, Section, shown
+
+WIDTH = 80
+
+
+def as_text(content: Content) -> str:
+    """Within 80 columns, unless the names are long."""
+    top = [line for text in (content.title, *content.lead) if text for line in _wrap(text)]
+    parts = [top, *map(_section, content.sections)]
+    parts.append([line for note in content.notes for line in _wrap(note)])
+    return "\n\n".join("\n".join(lines) for lines in parts if lines)
+
+
+def _wrap(text: str, width: int = WIDTH, indent: str = "  ") -> list[str]:
+    text = shown(text)
+    if len(text) <= width:
+        return [text]
+    options = {"break_long_words": False, "break_on_hyphens": False, "subsequent_indent": indent}
+    return textwrap.wrap(text, width, **options)  # type: ignore[arg-type]
+
+
+def _width(text: str) -> int:
+    return len(text) if text.isascii() else wcswidth(text)
+
+
+def aligned(cells: Sequence[Cell]) -> list[str]:
+    """Cells as text, with numbers padded so that their points line up when set flush right."""
+    longest = max((len(cell.fraction) for cell in cells if isinstance(cell, Number)), default=0)
+    return [
+        cell.whole + cell.fraction.ljust(longest) if isinstance(cell, Number) else shown(cell)
+        for cell in cells
+    ]
+
+
+def _section(section: Section) -> list[str]:
+    columns, widths = [], []
+    for at, (cells, is_numeric) in enumerate(section.columns()):
+        texts = ([shown(section.header[at])] if section.header else []) + aligned(cells)
+        sizes = list(map(_width, texts))
+        widths.append(width := max(sizes))
+        pads = (" " * (width - size) for size in sizes)
+        columns.append([pad + text if is_numeric else text + pad for pad, text in zip(pads, texts)])
+    gap = next((n for n in (3, 2) if sum(widths) + n * (len(widths) - 1) <= WIDTH), 1)
+    if section.prose:
+        return _prose(columns, sum(widths[:-1]) + 2 * (len(widths) - 1))
+    lines = [(" " * gap).join(row).rstrip() for row in zip(*columns)]
+    rule = "-" * (sum(widths) + gap * (len(widths) - 1))
+    for row in sorted([*section.rules, 0] if section.header else section.rules, reverse=True):
+        lines.insert(row + bool(section.header), rule)
+    return lines
+
+
+def _prose(columns: list[list[str]], margin: int) -> list[str]:
+    lines = []
+    for *labels, sentences in zip(*columns):
+        first, *rest = _wrap(sentences.rstrip(), WIDTH - margin, "")
+        lines += ["  ".join([*labels, first]), *(" " * margin + line for line in rest)]
+    return lines
