@@ -1,0 +1,1 @@
+"""What users call: these check arguments and join the layers."""

@@ -1,0 +1,153 @@
+"""What all models share: a plan, its data, and the rows drawn from it."""
+
+import copy
+from collections import ChainMap
+from typing import Any, Self
+
+import numpy as np
+
+from linreg.arrays import Array
+from linreg.caller import user_scope
+from linreg.design.design import Design
+from linreg.design.draw import draw_sample
+from linreg.design.plan import Plan, make_plan
+from linreg.design.sample import RowSource
+from linreg.design.stream import draw_stream
+from linreg.errors import FormulaError, UnavailableError
+from linreg.fit.least_squares import least_squares
+from linreg.fit.record import Fit
+from linreg.formula.parser import parse, updated
+from linreg.tables.sources import Source, as_source
+from linreg.tables.table import Table, as_table
+
+
+def specify(
+    formula: str, data: Any, weights: Any, subset: Any, missing: str
+) -> tuple[Plan, Table | Source]:
+    """Take a private hold of the user's arguments."""
+    if not isinstance(formula, str):
+        parse(formula)
+    held = as_source(data) or as_table(data)
+    header = held.header if isinstance(held, Source) else held
+    return make_plan(
+        formula, header, user_scope(), private(weights), private(subset), missing
+    ), held
+
+
+def private(given: Any) -> Any:
+    """A copy of a column that the user passed beside the data."""
+    return given if given is None or isinstance(given, str) else copy.deepcopy(given)
+
+
+class Model:
+    """A formula bound to its data, ready to be fitted.
+
+    Examples
+    --------
+    >>> model = ols("mpg ~ weight + C(origin)", auto)
+    >>> model.exog_names, model.exog.shape
+    (['Intercept', 'weight', 'C(origin)[T.2]', 'C(origin)[T.3]'], (392, 4))
+    """
+
+    is_unnamed = False  # whether the columns came without names
+    _takes_bar = _takes_several = False
+    design: Design
+    rows: RowSource
+
+    def __init__(self, plan: Plan, data: Table | Source) -> None:
+        self.data = data
+        self._draw(plan)
+
+    def _draw(self, plan: Plan) -> None:
+        formula = plan.formula
+        if len(formula.responses) > 1 and not self._takes_several:
+            raise FormulaError(
+                f"There are several responses. For their sum write I({formula.left}) ~ ...; to fit "
+                "each of them use multivariate_ols."
+            )
+        if formula.absorbed and not self._takes_bar:
+            raise FormulaError(
+                "Only ols and wls absorb effects after '|'. Write the factor with C()."
+            )
+        self.plan = plan
+        if isinstance(self.data, Source):
+            self.design, self.rows = draw_stream(plan, self.data)
+        else:
+            self.rows = draw_sample(plan, self.data)
+            self.design = self.rows.design
+
+    @property
+    def formula(self) -> str:
+        """The formula's text."""
+        return self.plan.formula.text
+
+    @property
+    def description(self) -> str:
+        """How a title names the model."""
+        return self.formula
+
+    @property
+    def exog_names(self) -> list[str]:
+        """The names of the design's columns."""
+        return list(self.design.names)
+
+    @property
+    def endog_names(self) -> Any:
+        """The name of the response; a list if there are several."""
+        names = [response.label for response in self.plan.formula.responses]
+        return names if self._takes_several else names[0]
+
+    @property
+    def exog(self) -> Array:
+        """The design matrix of the rows used, which is built when asked for."""
+        return self.rows.in_memory("The design matrix").matrix()[:, self.design.columns]
+
+    @property
+    def endog(self) -> Array:
+        """The response on the rows used."""
+        sample = self.rows.in_memory("The response")
+        if not self._takes_several:
+            return sample.response()
+        return np.array([sample.variable(at) for at in range(len(self.endog_names))], float).T
+
+    @property
+    def weights(self) -> Array | None:
+        """The weights of the rows used, if there are any."""
+        return copy.copy(self.rows.in_memory("The weights").weights)
+
+    def solved(self) -> Fit:
+        """The least-squares fit, from which every estimator starts."""
+        return least_squares(self.design, self.rows)
+
+    def new_table(self, new: Any) -> Table:
+        """New rows for a prediction."""
+        if as_source(new) is None:
+            return as_table(new, lasting=False)
+        raise UnavailableError(
+            "New rows must be in memory, or in Dask for predict. Pass one chunk at a time."
+        )
+
+    def updated(self, text: str) -> Self:
+        """The model of a changed formula, on the same data."""
+        old, model = self.plan, copy.copy(self)
+        header = self.data.header if isinstance(self.data, Source) else self.data
+        scope = ChainMap(old.scope, user_scope())  # type: ignore[arg-type]
+        plan = make_plan(
+            updated(old.formula, text), header, scope, old.weights, old.subset, old.missing
+        )
+        model._draw(plan.under(plan.formula.reduced(plan.formula.terms)))
+        return model
+
+    def of(self, fit: Fit, kind: type | None = None) -> Any:
+        """The model of a fit that was derived from this one's, by fewer terms or other rows."""
+        model: Any = object.__new__(kind or type(self))
+        vars(model).update(vars(self))
+        model.plan, model.design, model.rows = (
+            self.plan.under(fit.design.formula),
+            fit.design,
+            fit.rows,
+        )
+        return model
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.description}; call .fit()>"

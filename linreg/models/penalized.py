@@ -1,0 +1,150 @@
+"""``ridge`` and ``lasso``."""
+
+from typing import Any
+
+import numpy as np
+
+from linreg.design.plan import Plan
+from linreg.design.sample import RowSource
+from linreg.errors import OptionError
+from linreg.fit.least_squares import reduce_rows
+from linreg.fit.penalty import Penalized
+from linreg.fit.record import Fit
+from linreg.models.base import Model, private, specify
+from linreg.options import choice, fraction, positive, public
+from linreg.results.penalized import PenalizedResult
+from linreg.selection.folds import make_folds
+from linreg.selection.penalty import fold_curve, leave_one_out_curve
+from linreg.selection.validation import choose
+from linreg.tables.sources import Source
+from linreg.tables.table import Table
+
+
+@public
+class PenalizedModel(Model):
+    """What ``ridge`` and ``lasso`` give."""
+
+    def __init__(self, plan: Plan, data: Table | Source, l1_ratio: float) -> None:
+        self.l1_ratio = l1_ratio
+        self.method = {0.0: "Ridge", 1.0: "Lasso"}.get(l1_ratio, f"Elastic net ({l1_ratio:g})")
+        super().__init__(plan, data)
+
+    def fit(
+        self, alpha: Any = "cv", folds: Any = None, seed: Any = 0, rule: str = "min"
+    ) -> PenalizedResult:
+        """Fit at a given penalty, or at the one that cross-validates best.
+
+        Parameters
+        ----------
+        alpha : "cv", float or sequence of floats
+            The penalty; or the penalties to choose from, by default 100 that cover the path.
+        folds : int, "loo" or fold labels, optional
+            By default leave-one-out, in closed form, for ridge; and 10 folds for the lasso.
+        seed : int
+            For random folds.
+        rule : {"min", "1se"}
+            The best penalty, or the largest within one standard error of it.
+
+        Examples
+        --------
+        >>> model = ridge("mpg ~ weight + horsepower + displacement", auto)
+        >>> model.fit(rule="1se").alpha > model.fit().alpha
+        True
+        """
+        problem = Penalized(self.design, reduce_rows(self.design, self.rows), self.l1_ratio)
+        return self._chosen(problem, self.rows, private(alpha), private(folds), seed, rule)
+
+    def continued(
+        self, start: Fit, alpha: Any = "cv", folds: Any = None, seed: Any = 0, rule: str = "min"
+    ) -> PenalizedResult:
+        """The result on the rows of a least-squares fit."""
+        problem = Penalized(start.design, start.reduction, self.l1_ratio)
+        return self._chosen(problem, start.rows, alpha, folds, seed, rule)
+
+    def _chosen(
+        self, problem: Penalized, rows: RowSource, alpha: Any, folds: Any, seed: Any, rule: str
+    ) -> PenalizedResult:
+        options = {
+            "alpha": alpha,
+            "folds": folds,
+            "seed": seed,
+            "rule": choice("rule", rule, ("min", "1se")),
+        }
+        if isinstance(alpha, str):
+            choice("alpha", alpha, ["cv"])
+            alphas = problem.default_alphas()
+        elif np.ndim(alpha):
+            alphas = np.unique([positive("alpha", each) for each in alpha])[::-1]
+        elif alpha == 0:
+            raise OptionError("alpha=0 is least squares. Use ols.")
+        else:
+            alpha = positive("alpha", alpha)
+            return PenalizedResult(self, problem.fit(rows, alpha), problem, alpha, None, options)
+        if not self.l1_ratio and (folds is None or (isinstance(folds, str) and folds == "loo")):
+            rmse, se = leave_one_out_curve(problem, rows, alphas)
+        else:
+            sample = rows.in_memory("Choosing alpha by folds")
+            parts = make_folds(sample, min(10, len(sample)) if folds is None else folds, seed=seed)[
+                0
+            ]
+            rmse, se = fold_curve(problem, rows, parts, alphas)
+        alpha = float(alphas[choose(rmse, se, rule)])
+        return PenalizedResult(
+            self, problem.fit(rows, alpha), problem, alpha, (alphas, rmse, se), options
+        )
+
+
+@public
+def ridge(
+    formula: str, data: Any, *, weights: Any = None, subset: Any = None, missing: str = "drop"
+) -> PenalizedModel:
+    """Specify a ridge regression: minimize ``mean(e²) / 2 + alpha * sum(b²) / 2``.
+
+    The b are those of columns with standard deviation 1 (divisor n), and the intercept is free.
+    On such columns this is scikit-learn's ``Ridge(alpha=n * alpha)``, and glmnet's ``alpha=0``
+    with ``lambda = alpha * sd(y)``.
+
+    Parameters
+    ----------
+    formula, data, weights, subset, missing
+        As for ``ols``.
+
+    Examples
+    --------
+    >>> ridge("mpg ~ horsepower", auto).fit(alpha=1.0).params.round(4).tolist()
+    [31.6909, -0.0789]
+    """
+    return PenalizedModel(*specify(formula, data, weights, subset, missing), 0.0)
+
+
+@public
+def lasso(
+    formula: str,
+    data: Any,
+    l1_ratio: float = 1.0,
+    *,
+    weights: Any = None,
+    subset: Any = None,
+    missing: str = "drop",
+) -> PenalizedModel:
+    """Specify a lasso or elastic net. It needs scikit-learn.
+
+    It minimizes ``mean(e²) / 2 + alpha * (r * sum(abs(b)) + (1 - r) * sum(b²) / 2)`` for r the
+    ``l1_ratio``, where the b are those of columns with standard deviation 1 (divisor n) and the
+    intercept is free. On such columns ``alpha`` is that of scikit-learn's ``ElasticNet``; for the
+    lasso it is also glmnet's ``lambda``.
+
+    Parameters
+    ----------
+    formula, data, weights, subset, missing
+        As for ``ols``.
+    l1_ratio : float
+        Above 0 and up to 1, which is the lasso.
+
+    Examples
+    --------
+    >>> lasso("mpg ~ horsepower", auto).fit(alpha=1.0).params.round(4).tolist()
+    [37.2183, -0.1318]
+    """
+    ratio = 1.0 if l1_ratio == 1 else fraction("l1_ratio, unless it is 1,", l1_ratio)
+    return PenalizedModel(*specify(formula, data, weights, subset, missing), ratio)

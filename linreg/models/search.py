@@ -1,0 +1,219 @@
+"""``stepwise`` and ``best_subsets``."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linreg.errors import DataError, OptionError
+from linreg.fit.least_squares import warn_of_troubles
+from linreg.inference.choose import CovarianceChoice
+from linreg.models.least_squares import LeastSquaresModel, ols
+from linreg.options import choice, fraction, public, whole
+from linreg.results.search import NAMES, Search
+from linreg.selection.folds import make_folds
+from linreg.selection.pool import Candidate, Pool
+from linreg.selection.stepwise import Rules, step_search
+from linreg.selection.subsets import METHODS, best_of_each_size
+from linreg.selection.validation import choose, score_folds, search_errors
+
+_SEARCH_NOTE = (
+    "These terms were chosen by a search on the same rows, so the p-values are too small and the "
+    "intervals too narrow."
+)
+
+
+@public
+def stepwise(
+    formula: str,
+    data: Any,
+    direction: str = "both",
+    criterion: str = "aic",
+    start: str | None = None,
+    *,
+    keep: str | Sequence[str] | None = None,
+    p_enter: float = 0.05,
+    p_remove: float = 0.05,
+    weights: Any = None,
+    subset: Any = None,
+    missing: str = "drop",
+) -> Search:
+    """Add and drop whole terms, one at a time, while the criterion improves, as R's ``step``.
+
+    An interaction is never in without its main effects, and every model uses the rows that are
+    complete for the whole formula.
+
+    Parameters
+    ----------
+    formula : str
+        The largest model.
+    data, weights, subset, missing
+        As for ``ols``.
+    direction : {"both", "forward", "backward"}
+    criterion : {"aic", "bic", "pvalue"}
+        ``n log(ssr / n)`` plus 2 or ``log(n)`` for each coefficient; or the partial F test.
+    start : {"empty", "full"}, optional
+        By default empty going forward, and otherwise full.
+    keep : str or list of str, optional
+        Terms that are always in.
+    p_enter, p_remove : float
+        A term enters below the first and leaves above the second.
+
+    Returns
+    -------
+    Search
+        With ``terms``, ``best``, ``path`` and ``plot()``.
+
+    Examples
+    --------
+    >>> stepwise("mpg ~ . - name", auto, criterion="bic").terms
+    ['weight', 'year', 'origin']
+    """
+    choice("direction", direction, ("both", "forward", "backward"))
+    choice("criterion", criterion, ("aic", "bic", "pvalue"))
+    start = choice("start", start, (None, "empty", "full")) or (
+        "empty" if direction == "forward" else "full"
+    )
+    if (direction, start) in (("forward", "full"), ("backward", "empty")):
+        raise OptionError(f"A {direction} search from the {start} model has nowhere to go.")
+    rules = Rules(
+        direction != "backward",
+        direction != "forward",
+        criterion,
+        fraction("p_enter", p_enter),
+        fraction("p_remove", p_remove),
+    )
+    if direction == "both" and criterion == "pvalue" and p_enter > p_remove:
+        raise OptionError(
+            "p_enter is above p_remove, so a term could enter and leave for ever. Raise p_remove."
+        )
+    model = ols(formula, data, weights=weights, subset=subset, missing=missing)
+    pool = Pool.keeping(model.solved(), keep)
+    steps = step_search(pool, start == "full", rules)
+    pvalues = [np.nan, *(pool.partial_f(*pair)[1] for pair in zip(steps, steps[1:], strict=False))]
+    title = f"Stepwise search ({direction}) by {NAMES[criterion]}"
+    return _outcome(
+        model, pool, title, criterion, _path(pool, steps, pvalue=pvalues), steps, len(steps) - 1
+    )
+
+
+@public
+def best_subsets(
+    formula: str,
+    data: Any,
+    method: str = "exhaustive",
+    criterion: str = "bic",
+    max_terms: int | None = None,
+    *,
+    keep: str | Sequence[str] | None = None,
+    folds: Any = 10,
+    groups: Any = None,
+    seed: Any = 0,
+    rule: str = "min",
+    weights: Any = None,
+    subset: Any = None,
+    missing: str = "drop",
+) -> Search:
+    """Find the model with the least residual sum of squares at each size, and choose a size.
+
+    Parameters
+    ----------
+    formula, data, keep, weights, subset, missing
+        As for ``stepwise``. A size counts terms, not columns.
+    method : {"exhaustive", "forward", "backward"}
+        Exact, by branch and bound; or along a greedy path.
+    criterion : {"bic", "aic", "cp", "adjr2", "cv"}
+        Cp is ``ssr / scale - n + 2 k``, with the full model's scale. For ``"cv"`` the search is
+        repeated inside every fold.
+    max_terms : int, optional
+        The largest size.
+    folds, groups, seed
+        As for ``cross_validate``.
+    rule : {"min", "1se"}
+        With ``"cv"``: the best size, or the smallest within one standard error of it.
+
+    Returns
+    -------
+    Search
+        With ``terms``, ``best``, ``path`` and ``plot()``.
+
+    Examples
+    --------
+    >>> best_subsets("mpg ~ . - name", auto, max_terms=2).path["terms"].tolist()
+    [(), ('weight',), ('weight', 'year')]
+    """
+    choice("method", method, METHODS)
+    choice("criterion", criterion, ("bic", "aic", "cp", "adjr2", "cv"))
+    if choice("rule", rule, ("min", "1se")) == "1se" and criterion != "cv":
+        raise OptionError("The one-standard-error rule needs criterion='cv'.")
+    model = ols(formula, data, weights=weights, subset=subset, missing=missing)
+    pool = Pool.keeping(model.solved(), keep)
+    most = len(pool.labels) if max_terms is None else whole("max_terms", max_terms, len(pool.keep))
+    if not pool.full.df_resid and criterion != "cv" and (max_terms is None or criterion == "cp"):
+        raise DataError(
+            f"With as many candidates as rows, {NAMES[criterion]} would choose a model that fits "
+            "the noise exactly. Use criterion='cv', or a small max_terms with 'bic'."
+        )
+    if not (models := best_of_each_size(pool, method, most)):
+        raise DataError("The kept terms leave no residual degree of freedom. Keep fewer.")
+    path = _path(pool, models)
+    if criterion == "cv":
+        sample = pool.full.rows.in_memory("Cross-validation")
+        parts = make_folds(sample, folds, groups, seed)
+        errors = search_errors(model.plan, pool, parts[0], method, path["size"].tolist())
+        scores = score_folds(sample, parts, [errors])
+        path["cv"], path["cv_se"] = pd.Series(scores.rmse), pd.Series(scores.se)
+        chosen = choose(scores.rmse, scores.se, rule)
+    else:
+        chosen = int(
+            np.nan_to_num(path[criterion].to_numpy() * (-1 if criterion == "adjr2" else 1)).argmin()
+        )
+    return _outcome(
+        model,
+        pool,
+        f"Best subsets ({method}) by {NAMES[criterion]}",
+        criterion,
+        path,
+        models,
+        chosen,
+    )
+
+
+def _path(pool: Pool, models: Sequence[Candidate], **more: Any) -> pd.DataFrame:
+    changes = [""]
+    for before, after in zip(models, models[1:], strict=False):
+        gained, lost = set(after.terms) - set(before.terms), set(before.terms) - set(after.terms)
+        moves = [
+            f"{sign} {pool.labels[at]}"
+            for sign, terms in (("+", gained), ("-", lost))
+            for at in sorted(terms)
+        ]
+        changes.append(" ".join(moves))
+    columns = {
+        "size": [len(model.terms) for model in models],
+        "terms": [tuple(pool.labels[at] for at in model.terms) for model in models],
+        "change": changes,
+        "ssr": [model.ssr for model in models],
+    }
+    return pd.DataFrame(columns | pool.criteria(models) | more)
+
+
+def _outcome(
+    model: LeastSquaresModel,
+    pool: Pool,
+    title: str,
+    criterion: str,
+    path: pd.DataFrame,
+    models: Sequence[Candidate],
+    chosen: int,
+) -> Search:
+    fit = pool.fit(models[chosen].terms)
+    warn_of_troubles(fit)
+    return Search(
+        title,
+        criterion,
+        path,
+        chosen,
+        model.of(fit).result(fit, CovarianceChoice(), [_SEARCH_NOTE]),
+    )

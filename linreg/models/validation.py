@@ -1,0 +1,153 @@
+"""``cross_validate``."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from linreg.arrays import Array
+from linreg.design.sample import Sample
+from linreg.errors import DataError, OptionError, UnavailableError, count
+from linreg.fit.record import Fit
+from linreg.models.base import Model
+from linreg.models.generalized import AutoregressiveModel, KnownCovarianceModel
+from linreg.models.least_squares import LeastSquaresModel, ols
+from linreg.models.multivariate import MultivariateModel
+from linreg.options import public
+from linreg.report.table import TableFrame
+from linreg.results.base import Result
+from linreg.selection.folds import make_folds
+from linreg.selection.validation import Estimator, held_out_errors, score_folds
+from linreg.tables.sources import as_source
+from linreg.tables.table import as_table
+
+
+@public
+def cross_validate(
+    formulas: Any,
+    data: Any = None,
+    folds: Any = 10,
+    groups: Any = None,
+    seed: Any = 0,
+    *,
+    repeats: int = 1,
+    time: Any = None,
+    weights: Any = None,
+    subset: Any = None,
+) -> TableFrame:
+    """Estimate the error on new rows, for several models on the same rows and folds.
+
+    Knots and other learned state, and a penalty that is chosen by cross-validation, come from
+    the training part alone. A row that some model cannot predict when held out, such as the only
+    one of its level, is left out of every score with a warning.
+
+    Parameters
+    ----------
+    formulas : one or a list or dict of formulas, models or results
+        A formula is fitted by ``ols``. A model, such as ``lasso(formula, data)``, is fitted with
+        its defaults, and a result with the options that it was fitted with.
+    data : table
+        For the formulas.
+    folds : int, "loo" or fold labels
+        The number of random folds; leave-one-out; or a column's name, Series or array of labels.
+    groups : str, Series or array, optional
+        Rows of one group stay in one fold.
+    seed : int
+    repeats : int
+        How many times the random folds are drawn.
+    time : str, Series, array or True, optional
+        Cut the rows into ``folds + 1`` runs in this order (True: as they stand), and predict each
+        from those before it.
+    weights, subset
+        For the formulas, as for ``ols``. The scores are weighted too.
+
+    Returns
+    -------
+    DataFrame
+        For each model ``rmse`` over all held-out rows, its ``se`` over folds, ``mae`` and
+        ``rsquared``; then ``diff``, its RMSE less the best one, and that difference's ``diff_se``.
+
+    Examples
+    --------
+    >>> formulas = ["mpg ~ horsepower", "mpg ~ poly(horsepower, 2)"]
+    >>> (cross_validate(formulas, auto, folds="loo")["rmse"] ** 2).round(2).tolist()
+    [24.23, 19.25]
+    """
+    if isinstance(formulas, str | Model | Result):
+        formulas = [formulas]
+    entries = list(formulas.values() if isinstance(formulas, Mapping) else formulas)
+    if not entries:
+        raise OptionError("cross_validate needs a formula or a model.")
+    if any(isinstance(entry, str) for entry in entries):
+        data = as_source(data) or as_table(data)
+    elif weights is not None or subset is not None:
+        raise OptionError("weights and subset go with formulas. Give them to the models instead.")
+    entries = [
+        ols(e, data, weights=weights, subset=subset) if isinstance(e, str) else e for e in entries
+    ]
+    models, estimators = zip(*map(_subject, entries))
+    samples = _common_rows([model.rows.in_memory("Cross-validation") for model in models])
+    splits = make_folds(samples[0], folds, groups, seed, repeats, time)
+    errors = [
+        np.array(
+            [held_out_errors(m.plan, s, split, e) for m, s, e in zip(models, samples, estimators)]
+        )
+        for split in splits
+    ]
+    scores = score_folds(samples[0], splits, errors)
+    names = list(formulas) if isinstance(formulas, Mapping) else list(map(_name, entries, models))
+    scheme = "leave-one-out" if splits[0].is_leave_one_out else count(len(splits[0].tested), "fold")
+    scheme += ", forward in time" * splits[0].forward + f", repeated {repeats} times" * (
+        repeats > 1
+    )
+    table = TableFrame(np.array(scores[:-1]).T, names, list(scores._fields[:-1]))
+    return table.titled(
+        f"Cross-validation of {models[0].endog_names}: {scheme}, {scores.nobs:,} rows"
+    )
+
+
+def _subject(entry: Any) -> tuple[Model, Estimator | None]:
+    model, options = (entry.model, entry._options) if isinstance(entry, Result) else (entry, {})
+    if not isinstance(model, Model):
+        raise OptionError(
+            f"cross_validate takes formulas, models and results, not a {type(entry).__name__}."
+        )
+    if isinstance(model, KnownCovarianceModel | AutoregressiveModel | MultivariateModel):
+        raise UnavailableError(
+            "Cross-validation is for one response and independent rows. Pass its formula."
+        )
+    if isinstance(model, LeastSquaresModel):
+        return model, None
+    return model, functools.partial(_continued, model, options)
+
+
+def _continued(model: Any, options: Mapping[str, Any], start: Fit) -> Fit:
+    return model.continued(start, **options)._fit
+
+
+def _name(entry: Any, model: Any) -> str:
+    if isinstance(model, LeastSquaresModel):
+        return model.description
+    method = entry._method if isinstance(entry, Result) else model.method
+    return f"{method}: {model.description}"
+
+
+def _common_rows(samples: list[Sample]) -> list[Sample]:
+    first = samples[0]
+    if any(not sample.table.index.equals(first.table.index) for sample in samples[1:]):
+        raise DataError("The models were given different data. Give them all the same table.")
+    if len(samples) > 1 and any(sample.rows is not None for sample in samples):
+        rows: Array = functools.reduce(np.intersect1d, (sample.positions for sample in samples))
+        if not len(rows):
+            raise DataError("No row is complete for all of the models.")
+        samples = [sample.take(np.searchsorted(sample.positions, rows)) for sample in samples]
+    for sample in samples[1:]:
+        if not np.array_equal(sample.response(), samples[0].response()):
+            raise DataError(
+                f"The responses {first.design.response} and {sample.design.response} differ, so their "
+                "errors cannot be ranked. Cross-validate each response on its own."
+            )
+        if not np.array_equal(sample.weights, samples[0].weights):  # type: ignore[arg-type]
+            raise DataError("The models have different weights, so their errors cannot be ranked.")
+    return samples

@@ -1,0 +1,1 @@
+"""What a fit returns: labels and documentation over the layers below."""

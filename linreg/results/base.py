@@ -1,0 +1,319 @@
+"""What every result with one set of coefficients offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from linreg.arrays import Array, column_norms, ratio
+from linreg.design.draw import draw_new
+from linreg.fit.record import Fit
+from linreg.inference.covariance import Estimates, coefficient_values
+from linreg.inference.prediction import predict_rows, score_errors
+from linreg.options import fraction, public, whole
+from linreg.report.comparison import ModelColumn
+from linreg.report.content import Cell, Content, Number, Section, integer, number, shown
+from linreg.report.summary import (
+    describe_absorbed,
+    describe_rows,
+    statistics_section,
+    values_section,
+)
+from linreg.report.table import Table
+from linreg.results.prediction import Predictor
+
+_REPR_ROWS = 12
+
+
+class _Positional(pd.Series):
+    """For a fit from a bare array, where ``params[1]`` can only mean a position."""
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.iloc[key] if isinstance(key, int | np.integer) else super().__getitem__(key)
+
+
+@public
+class Result(ABC):
+    """A fitted linear predictor. Every Series and frame that it gives is the caller's own.
+
+    Attributes
+    ----------
+    model
+        The model that was fitted.
+
+    Examples
+    --------
+    >>> result = ols("mpg ~ horsepower", auto).fit()
+    >>> result
+    Least squares: mpg ~ horsepower
+    392 rows used, R² 0.6059
+      Intercept     39.94
+      horsepower    -0.1578
+    """
+
+    _method: str
+
+    def __init__(
+        self, model: Any, fit: Fit, options: Mapping[str, Any], notes: Sequence[str] = ()
+    ) -> None:
+        self.model, self._fit, self._options, self._notes = model, fit, options, tuple(notes)
+
+    @cached_property
+    def _names(self) -> pd.Index:
+        return pd.Index(self._fit.design.names)
+
+    def _by_coefficient(self, values: Array) -> pd.Series:
+        kind = _Positional if self.model.is_unnamed else pd.Series
+        return kind(values.copy(), self._names.view(), copy=False)
+
+    def _by_row(self, values: Array) -> pd.Series:
+        return pd.Series(values, self._fit.rows.in_memory("A value for each row").index, copy=True)
+
+    @property
+    def params(self) -> pd.Series:
+        """The coefficients. That of an aliased column is NaN."""
+        return self._by_coefficient(coefficient_values(self._fit))
+
+    @property
+    def nobs(self) -> float:
+        """The number of rows used."""
+        return float(self._fit.nobs)
+
+    @property
+    def dropped(self) -> dict[str, int]:
+        """The number of rows left out for each cause."""
+        return dict(self._fit.reduction.dropped)
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """X b, plus any offset and absorbed effects, on the index of the rows used."""
+        return self._by_row(self._fit.fitted)
+
+    @property
+    def resid(self) -> pd.Series:
+        """The response less the fitted values; not weighted."""
+        return self._by_row(self._fit.resid)
+
+    @property
+    def rmse(self) -> float:
+        """The root mean squared residual, sqrt(ssr / n)."""
+        return (self._fit.ssr / self._fit.nobs) ** 0.5
+
+    @property
+    def _predictor(self) -> Predictor:
+        return Predictor(self.model, self._fit, None)
+
+    def predict(self, new: Any = None, interval: None = None) -> Any:
+        """Predict the response.
+
+        Parameters
+        ----------
+        new : table, dict or Series, optional
+            New rows; by default those of the fit. A Dask DataFrame gives a lazy result.
+        interval : None
+            This kind of fit has no intervals.
+
+        Returns
+        -------
+        Series
+            One value for each row of ``new``, on its index; NaN where an input is missing.
+
+        Examples
+        --------
+        >>> ridge("mpg ~ horsepower", auto).fit(alpha=0.1).predict({"horsepower": 98}).round(2)
+        0    24.37
+        dtype: float64
+        """
+        return self._predictor.predict(new, interval, 0.05, None)
+
+    def score(self, new: Any, alpha: float = 0.05) -> pd.Series:
+        """Measure accuracy on new rows that have the response.
+
+        Parameters
+        ----------
+        new : table
+            The rows. Incomplete ones are left out, and all count equally.
+        alpha : float
+            One minus the level of the interval for the RMSE, which is a t interval for the mean
+            squared error, square-rooted.
+
+        Returns
+        -------
+        Series
+            ``rmse rmse_lower rmse_upper mae rsquared nobs``, with R² about the new rows' mean.
+
+        Examples
+        --------
+        >>> result = ols("mpg ~ horsepower + I(horsepower**2)", auto[::2]).fit()
+        >>> result.score(auto[1::2])[:3].round(3).tolist()
+        [4.175, 3.598, 4.681]
+        """
+        sample = draw_new(self._fit.design, self.model.new_table(new), with_response=True)
+        return pd.Series(
+            score_errors(sample.response(), predict_rows(self._fit, sample).mean, alpha)
+        )
+
+    def update(self, formula: str) -> Self:
+        """Refit with a changed formula, and the same data and options.
+
+        Parameters
+        ----------
+        formula : str
+            A dot stands for what that side was, as in R.
+
+        Examples
+        --------
+        >>> ols("mpg ~ weight + year", auto).fit().update(". ~ . - year + C(origin)").model.formula
+        'mpg ~ weight + C(origin)'
+        """
+        return self.model.updated(formula).fit(**self._options)
+
+    def _to_standard_units(self) -> Array:
+        """The standard deviation of each column over that of the response."""
+        fit = self._fit
+        triangle = (fit.absorbed.raw if fit.absorbed else fit.reduction).triangle
+        spreads = column_norms(triangle[1:, fit.design.columns])
+        return ratio(
+            np.where(spreads > fit.basis.noise, spreads, np.nan), fit.total_squares[0] ** 0.5
+        )
+
+    def tidy(self, standardized: bool = False) -> pd.DataFrame:
+        """A row for each coefficient.
+
+        Parameters
+        ----------
+        standardized : bool
+            Give ``b sd(x) / sd(y)``, which is NaN for the intercept.
+
+        Examples
+        --------
+        >>> lasso("mpg ~ weight", auto).fit(alpha=1).tidy(standardized=True).round(2)
+                   estimate
+        term
+        Intercept       NaN
+        weight         -0.7
+        """
+        values = coefficient_values(self._fit) * (self._to_standard_units() if standardized else 1)
+        return pd.DataFrame({"estimate": values}, self._names.rename("term"))
+
+    def glance(self) -> pd.DataFrame:
+        """One row for the whole fit.
+
+        Examples
+        --------
+        >>> ols("mpg ~ horsepower", auto).fit().glance()[["nobs", "rsquared", "aic"]].round(3)
+            nobs  rsquared       aic
+        0  392.0     0.606  2361.324
+        """
+        return pd.DataFrame({name: [getattr(self, name)] for name in self._glanced})
+
+    _glanced: tuple[str, ...] = ("nobs", "rmse")
+
+    def augment(self) -> pd.DataFrame:
+        """The rows used, with what the fit says of each. A name that is taken gains a ``_``.
+
+        Examples
+        --------
+        >>> ols("mpg ~ horsepower", auto).fit().augment().columns[-5:].tolist()
+        ['fitted', 'resid', 'leverage', 'std_resid', 'cooks_d']
+        """
+        sample = self._fit.rows.in_memory("augment()")
+        frame = sample.table.frame().take(sample.positions)
+        for name, values in self._augmented().items():
+            while name in frame.columns:
+                name += "_"
+            frame[name] = values.copy()
+        return frame
+
+    def _augmented(self) -> dict[str, Array]:
+        return {"fitted": self._fit.fitted, "resid": self._fit.resid}
+
+    def summary(self, alpha: float = 0.05, digits: int = 4, title: str | None = None) -> Table:
+        """The fit as a table that shows itself in a terminal and a notebook.
+
+        Parameters
+        ----------
+        alpha : float
+            One minus the level of the intervals.
+        digits : int
+            Significant digits. An estimate gets more if its interval is narrower than that.
+        title : str, optional
+            In place of the method and the formula.
+
+        Returns
+        -------
+        Table
+            With ``as_text``, ``as_markdown``, ``as_html``, ``as_latex`` and ``as_csv``.
+
+        Examples
+        --------
+        >>> print(ols("mpg ~ horsepower", auto).fit().summary())
+        Least squares: mpg ~ horsepower
+        392 rows used; classical standard errors
+        ...
+        """
+        alpha, digits = fraction("alpha", alpha), whole("digits", digits, 1, 16)
+        sections = [
+            self._coefficient_section(alpha, digits),
+            statistics_section(self._statistics(digits)),
+        ]
+        lead = [self._heading] * (title is not None) + self._lead()
+        if absorbed := describe_absorbed(self._fit):
+            lead.append(f"Absorbed: {', '.join(absorbed)}")
+        notes = [f"Note: {note}" for note in (*self._troubles(), *self._notes)]
+        return Table(Content(title or self._heading, lead, sections + self._checks(), notes))
+
+    @property
+    def _heading(self) -> str:
+        return f"{self._method}: {self.model.description}"
+
+    def _lead(self) -> list[str]:
+        return [describe_rows(self._fit)]
+
+    def _coefficient_section(self, alpha: float, digits: int) -> Section:
+        return values_section(
+            self._fit.design.names, {"estimate": coefficient_values(self._fit)}, digits
+        )
+
+    @abstractmethod
+    def _statistics(self, digits: int) -> list[tuple[str, Number]]:
+        """What the summary says of the whole fit, the most telling first."""
+
+    def _checks(self) -> list[Section]:
+        return []
+
+    def _troubles(self) -> list[str]:
+        return []
+
+    def _column(self, digits: int, estimates: Estimates | None = None) -> ModelColumn:
+        """This result's part of ``compare``."""
+        fit, names = self._fit, self._fit.design.names
+        terms = {
+            term.label: names[term.columns.start : term.columns.stop] for term in fit.design.terms
+        }
+        facts: dict[str, Cell] = {
+            "Response": fit.design.response,
+            "Method": self._method,
+            "n": integer(fit.nobs),
+        }
+        return ModelColumn(names, terms, coefficient_values(fit), estimates, facts)
+
+    def __repr__(self) -> str:
+        label, value = self._statistics(4)[0]
+        names = list(map(shown, self._fit.design.names[:_REPR_ROWS]))
+        values = list(map(number, coefficient_values(self._fit)[:_REPR_ROWS]))
+        wide, whole_wide = (
+            max(map(len, names), default=0),
+            max((len(v.whole) for v in values), default=0),
+        )
+        lines = [
+            f"  {n:<{wide}}  {v.whole:>{whole_wide + 2}}{v.fraction}" for n, v in zip(names, values)
+        ]
+        if others := len(self._fit.design.names) - len(names):
+            lines.append(f"  ... and {others:,} more; see summary()")
+        return "\n".join(
+            [shown(self._heading), f"{describe_rows(self._fit)}, {label} {value}", *lines]
+        )

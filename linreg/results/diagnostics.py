@@ -1,0 +1,254 @@
+"""``result.diagnostics``: the report, and each test on its own."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linreg.diagnostics import boxcox, collinearity, residuals, serial
+from linreg.diagnostics.findings import Finding, examine
+from linreg.diagnostics.influence import Deletions
+from linreg.errors import count
+from linreg.fit.record import Fit
+from linreg.inference.covariance import Covariance
+from linreg.options import fraction, public
+from linreg.report.content import Content, Section
+from linreg.report.table import Printable
+from linreg.results.tests import HypothesisTest
+
+
+@dataclass(frozen=True)
+class BoxCox:
+    """The power of the response that fits best.
+
+    Attributes
+    ----------
+    power, lower, upper : float
+        The maximum of the profile and its likelihood-ratio interval. 0 is the logarithm. A limit
+        beyond -2 to 2 is NaN.
+    profile : Series
+        The log-likelihood by power.
+    """
+
+    power: float
+    lower: float
+    upper: float
+    profile: pd.Series = field(repr=False)
+
+
+@public
+class Diagnostics(Printable):
+    """Checks of a fit's assumptions. Shown on its own, it is a report in plain words.
+
+    Examples
+    --------
+    >>> diagnostics = ols("mpg ~ horsepower", auto).fit().diagnostics
+    >>> diagnostics.findings["Non-linearity"].advice
+    'Add it: update(". ~ . + I(horsepower**2)").'
+    """
+
+    def __init__(self, fit: Fit, covariance: Covariance, heading: str, has_formula: bool) -> None:
+        self._fit, self._covariance, self._heading = fit, covariance, heading
+        self._has_formula = has_formula
+
+    @cached_property
+    def _findings(self) -> list[Finding]:
+        return examine(self._fit, self._covariance, self._has_formula)
+
+    @property
+    def findings(self) -> dict[str, Finding]:
+        """The outcome of each of the seven checks, by its name."""
+        return {finding.check: finding for finding in self._findings}
+
+    @property
+    def problems(self) -> list[str]:
+        """The names of the checks that found a problem."""
+        return [finding.check for finding in self._findings if finding.verdict == "problem"]
+
+    def _content(self) -> Content:
+        rows = []
+        for finding in self._findings:
+            verdict = finding.verdict.upper() if finding.verdict == "problem" else finding.verdict
+            rows.append([finding.check, verdict, finding.evidence])
+            rows += [["", "", finding.advice]] if finding.advice else []
+        lead = (
+            f"{count(len(self.problems), 'problem')} found."
+            if self.problems
+            else "Nothing stands out."
+        )
+        if "Non-linearity" in self.problems and len(self.problems) > 1:
+            lead += " Mend the curve first: it can cause the others."
+        return Content(f"Diagnostics. {self._heading}", [lead], [Section(rows, prose=True)])
+
+    def breusch_pagan(self) -> HypothesisTest:
+        """Test for unequal variance: n R² of the squared residuals on the model's columns.
+
+        Examples
+        --------
+        >>> round(ols("mpg ~ horsepower", auto).fit().diagnostics.breusch_pagan().statistic, 3)
+        8.754
+        """
+        return HypothesisTest(*residuals.breusch_pagan(self._fit))
+
+    def white(self) -> HypothesisTest:
+        """As ``breusch_pagan``, with the columns' squares and products as well.
+
+        Examples
+        --------
+        >>> ols("mpg ~ horsepower + weight", auto).fit().diagnostics.white().df
+        5
+        """
+        return HypothesisTest(*residuals.white(self._fit))
+
+    def goldfeld_quandt(
+        self, order_by: Any = None, drop: float = 0, alternative: str = "increasing"
+    ) -> HypothesisTest:
+        """Test for unequal variance: the error variance of the later rows over the earlier.
+
+        Parameters
+        ----------
+        order_by : str, Series or array, optional
+            A column, or ``"fitted"``. By default the rows stay in their order.
+        drop : float
+            The share, or number, of middle rows to leave out.
+        alternative : {"increasing", "decreasing", "two-sided"}
+
+        Examples
+        --------
+        >>> ols("mpg ~ horsepower", auto).fit().diagnostics.goldfeld_quandt("fitted").df
+        (194, 194)
+        """
+        return HypothesisTest(*residuals.goldfeld_quandt(self._fit, order_by, drop, alternative))
+
+    def durbin_watson(self, alternative: str = "positive") -> HypothesisTest:
+        """Test for correlation of neighbouring rows: ``sum(diff(e)²) / sum(e²)``, 2 if none.
+
+        The p-value is exact below 100 rows, and otherwise normal with exact moments, as in R.
+
+        Parameters
+        ----------
+        alternative : {"positive", "negative", "two-sided"}
+
+        Examples
+        --------
+        >>> round(ols("mpg ~ horsepower", auto).fit().diagnostics.durbin_watson().statistic, 3)
+        0.92
+        """
+        return HypothesisTest(*serial.durbin_watson(self._fit, alternative))
+
+    def breusch_godfrey(self, order: int = 1) -> HypothesisTest:
+        """Test for serial correlation: n R² of the residuals on X and ``order`` of their lags.
+
+        Examples
+        --------
+        >>> ols("mpg ~ horsepower", auto).fit().diagnostics.breusch_godfrey(order=2).df
+        2
+        """
+        return HypothesisTest(*residuals.breusch_godfrey(self._fit, order))
+
+    def reset(self, power: int = 3) -> HypothesisTest:
+        """Ramsey's test for a missed curve: F for adding fitted values to powers 2 to ``power``.
+
+        Examples
+        --------
+        >>> ols("mpg ~ horsepower", auto).fit().diagnostics.reset().df
+        (2, 388)
+        """
+        return HypothesisTest(*residuals.reset(self._fit, power))
+
+    def shapiro(self) -> HypothesisTest:
+        """The Shapiro-Wilk test of normality, for up to 5,000 rows.
+
+        Examples
+        --------
+        >>> round(ols("mpg ~ horsepower", auto).fit().diagnostics.shapiro().statistic, 3)
+        0.982
+        """
+        return HypothesisTest(*residuals.shapiro(self._fit))
+
+    def jarque_bera(self) -> HypothesisTest:
+        """Test for normality: ``n (skewness² + (kurtosis - 3)² / 4) / 6``.
+
+        Examples
+        --------
+        >>> round(ols("mpg ~ horsepower", auto).fit().diagnostics.jarque_bera().statistic, 2)
+        17.3
+        """
+        return HypothesisTest(*residuals.jarque_bera(self._fit))
+
+    def vif(self) -> pd.DataFrame:
+        """Variance inflation by term: ``1 / (1 - R²)`` of a column on the others, generalized.
+
+        Returns
+        -------
+        DataFrame
+            ``gvif``, ``df`` and ``gvif_adj = gvif**(1 / (2 df))``, as R's ``car::vif``. A wholly
+            aliased term has ``df`` 0 and an infinite ``gvif``.
+
+        Examples
+        --------
+        >>> ols("mpg ~ horsepower + weight", auto).fit().diagnostics.vif()["gvif"].round(2).tolist()
+        [3.96, 3.96]
+        """
+        columns = ["term", "gvif", "df", "gvif_adj"]
+        return pd.DataFrame(collinearity.inflation(self._fit), columns=columns).set_index("term")
+
+    def collinearity(self) -> pd.DataFrame:
+        """Belsley's condition indices, of columns scaled to length 1; the worst first.
+
+        Returns
+        -------
+        DataFrame
+            ``condition_index``; ``involved``, the columns with over half of their variance in
+            that direction; and each column's share. An index above 30 is a near dependence.
+
+        Examples
+        --------
+        >>> table = ols("mpg ~ weight + year", auto).fit().diagnostics.collinearity()
+        >>> table["involved"][0]
+        ['Intercept', 'year']
+        """
+        indices, shares = (part[::-1] for part in collinearity.condition_indices(self._fit))
+        names = np.array(self._fit.design.names, dtype=object)[self._fit.basis.kept]
+        involved = [names[row > 0.5].tolist() for row in shares]
+        front = pd.DataFrame({"condition_index": indices, "involved": involved})
+        return front.join(pd.DataFrame(shares, columns=names), rsuffix="_")
+
+    def outliers(self, alpha: float = 0.05) -> pd.DataFrame:
+        """The rows worth a look, the largest residual first.
+
+        Those are the rows with a studentized residual beyond 3 or a Bonferroni p-value below
+        ``alpha``, with a Cook's distance above 0.5, or with leverage 1.
+
+        Returns
+        -------
+        DataFrame
+            ``student_resid bonferroni_p leverage cooks_d`` by row.
+
+        Examples
+        --------
+        >>> ols("mpg ~ horsepower", auto).fit().diagnostics.outliers().index.tolist()
+        [320, 327]
+        """
+        fit, deletions = self._fit, Deletions(self._fit)
+        sizes, pvalues = np.abs(deletions.studentized), deletions.outlier_pvalues()[1]
+        flagged = (sizes > 3) | (pvalues < fraction("alpha", alpha)) | (deletions.cooks > 0.5)
+        rows = np.flatnonzero(flagged | (fit.leverage == 1))
+        rows = rows[np.argsort(-sizes[rows])]
+        columns = np.array([deletions.studentized, pvalues, fit.leverage, deletions.cooks]).T[rows]
+        names = ["student_resid", "bonferroni_p", "leverage", "cooks_d"]
+        return pd.DataFrame(columns, fit.rows.in_memory("").index[rows], names)
+
+    def boxcox(self, alpha: float = 0.05) -> BoxCox:
+        """The profile likelihood of ``(y**power - 1) / power`` for powers from -2 to 2.
+
+        Examples
+        --------
+        >>> round(ols("mpg ~ weight", auto).fit().diagnostics.boxcox().power, 2)
+        -0.33
+        """
+        *found, profile = boxcox.boxcox(self._fit, alpha)
+        powers = pd.Index(boxcox.POWERS.round(1), name="power")
+        return BoxCox(found[0], found[1], found[2], pd.Series(profile, powers, name="llf"))

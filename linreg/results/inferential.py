@@ -1,0 +1,423 @@
+"""Results whose coefficients have a sampling covariance."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linreg.arrays import Array
+from linreg.errors import OptionError
+from linreg.fit.least_squares import aliased_names, troubles
+from linreg.fit.record import Fit
+from linreg.inference import hypotheses, means
+from linreg.inference.cluster import few_clusters
+from linreg.inference.covariance import Covariance, Estimates, coefficient_directions, coefficients
+from linreg.inference.distributions import chi2_pvalue, f_pvalue
+from linreg.inference.restrictions import describe_restriction, read_restrictions
+from linreg.inference.slopes import slopes
+from linreg.options import public
+from linreg.report.comparison import ModelColumn
+from linreg.report.content import Section
+from linreg.report.summary import describe_rows, estimates_section
+from linreg.results.base import Result
+from linreg.results.prediction import Predictor
+from linreg.results.tests import ContrastTests, WaldTest, estimates_frame
+
+
+@public
+class InferentialResult(Result):
+    """A result with standard errors. Every test and interval uses the fit's own covariance.
+
+    Examples
+    --------
+    >>> ols("mpg ~ horsepower", auto).fit(cov_type="HC3").bse.round(4).tolist()
+    [0.8047, 0.0071]
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        fit: Fit,
+        covariance: Covariance,
+        options: Mapping[str, Any],
+        notes: Sequence[str] = (),
+    ) -> None:
+        super().__init__(model, fit, options, notes)
+        self._covariance = covariance
+
+    @cached_property
+    def _estimates(self) -> Estimates:
+        return coefficients(self._fit, self._covariance)
+
+    @property
+    def bse(self) -> pd.Series:
+        """The standard errors: the roots of the diagonal of ``cov_params()``."""
+        return self._by_coefficient(self._estimates.se)
+
+    @property
+    def tvalues(self) -> pd.Series:
+        """``params / bse``; NaN where the standard error is 0."""
+        return self._by_coefficient(self._estimates.t())
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """The two-sided p-values of ``tvalues``."""
+        return self._by_coefficient(self._estimates.p())
+
+    @property
+    def rank(self) -> int:
+        """The number of independent columns."""
+        return self._fit.basis.rank
+
+    @property
+    def aliased(self) -> list[str]:
+        """The columns that are combinations of earlier ones."""
+        return aliased_names(self._fit)
+
+    @property
+    def df_model(self) -> float:
+        """The number of free coefficients, less one if the model spans a constant."""
+        return float(self._fit.df_model)
+
+    @property
+    def df_resid(self) -> float:
+        """The number of rows less the number of free coefficients."""
+        return float(self._fit.df_resid)
+
+    @property
+    def cov_type(self) -> str:
+        """The kind of covariance."""
+        return self._covariance.kind
+
+    @property
+    def use_t(self) -> bool:
+        """Whether tests use t and F, and not the normal and chi-squared."""
+        return not math.isinf(self._covariance.df)
+
+    def cov_params(self) -> pd.DataFrame:
+        """The covariance of the coefficients; classically ``scale * inv(X'WX)``.
+
+        Examples
+        --------
+        >>> round(float(ols("mpg ~ horsepower", auto).fit().cov_params().iloc[0, 1]), 5)
+        -0.00434
+        """
+        matrix = self._covariance.between(coefficient_directions(self._fit))
+        return pd.DataFrame(matrix, self._names.view(), self._names.view())
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Confidence limits, ``params ± t * bse``, in columns 0 and 1.
+
+        Parameters
+        ----------
+        alpha : float
+            One minus the level.
+
+        Examples
+        --------
+        >>> ols("mpg ~ horsepower", auto).fit().conf_int().loc["horsepower"].round(4).tolist()
+        [-0.1705, -0.1452]
+        """
+        return pd.DataFrame(np.array(self._estimates.interval(alpha)).T, self._names.view())
+
+    def _in_units(self, standardized: bool) -> Estimates:
+        value, se, df = self._estimates
+        units = self._to_standard_units() if standardized else 1
+        return Estimates(value * units, se * units, df)
+
+    def tidy(self, standardized: bool = False, alpha: float = 0.05) -> pd.DataFrame:
+        """A row for each coefficient: ``estimate se t pvalue lower upper``.
+
+        Parameters
+        ----------
+        standardized : bool
+            Give ``b sd(x) / sd(y)``, which is NaN for the intercept.
+        alpha : float
+            One minus the level of the intervals.
+
+        Examples
+        --------
+        >>> tidy = ols("mpg ~ horsepower", auto).fit().tidy(standardized=True)
+        >>> round(float(tidy.loc["horsepower", "estimate"]), 4)
+        -0.7784
+        """
+        return estimates_frame(self._in_units(standardized), alpha, self._names.rename("term"))
+
+    @property
+    def _predictor(self) -> Predictor:
+        return Predictor(self.model, self._fit, self._covariance)
+
+    def predict(
+        self, new: Any = None, interval: str | None = None, alpha: float = 0.05, weights: Any = None
+    ) -> Any:
+        """Predict the response.
+
+        Parameters
+        ----------
+        new : table, dict or Series, optional
+            New rows; by default those of the fit. A Dask DataFrame gives a lazy result.
+        interval : {None, "confidence", "prediction"}
+            For the mean, ``x'b ± t sqrt(x'Vx)``; or, after least squares, for a new observation,
+            which adds ``scale / weight`` under the root.
+        alpha : float
+            One minus the level.
+        weights : str, Series, array or float, optional
+            The new rows' weights. By default, the column that weighted the fit.
+
+        Returns
+        -------
+        Series or DataFrame
+            One row for each row of ``new``, on its index; with an interval, ``fit lower upper``.
+            NaN where an input is missing or the prediction is not estimable.
+
+        Examples
+        --------
+        >>> result = ols("mpg ~ horsepower", auto).fit()
+        >>> result.predict({"horsepower": 98}, interval="prediction").round(2)
+             fit  lower  upper
+        0  24.47  14.81  34.12
+        """
+        return self._predictor.predict(new, interval, alpha, weights)
+
+    def t_test(self, hypothesis: Any) -> ContrastTests:
+        """Test each of some linear restrictions: ``t = (l'b - q) / sqrt(l'Vl)``.
+
+        Parameters
+        ----------
+        hypothesis : str, list of str, dict, matrix or (matrix, values)
+            Such as ``"a = 0, b - 2 * c = 1"`` or ``{"a": 0}``.
+
+        Examples
+        --------
+        >>> result = ols("mpg ~ C(origin)", auto).fit()
+        >>> result.t_test("C(origin)[T.3] - C(origin)[T.2]").effect.round(3)
+        array([2.848])
+        """
+        names = self._fit.design.names
+        rows, nulls = read_restrictions(hypothesis, names)
+        estimates = hypotheses.combinations(self._fit, self._covariance, rows)
+        labels = [describe_restriction(row, names) for row in rows]
+        return ContrastTests(labels, estimates, nulls, self._covariance.label)
+
+    def wald_test(
+        self, hypothesis: Any, use_f: bool | None = None, scalar: bool = True
+    ) -> WaldTest:
+        """Test restrictions jointly: ``W = (Lb - q)' inv(LVL') (Lb - q)``.
+
+        Parameters
+        ----------
+        hypothesis
+            As for ``t_test``. Redundant restrictions are counted once.
+        use_f : bool, optional
+            Give F, which is W over the number of restrictions, or else chi-squared. By default
+            F if the fit uses t.
+        scalar : bool
+            statsmodels' keyword. The statistic is always a float.
+
+        Examples
+        --------
+        >>> result = ols("mpg ~ weight + year", auto).fit()
+        >>> result.wald_test({"weight": 0, "year": 0.7}, use_f=False).df
+        2
+        """
+        names, covariance = self._fit.design.names, self._covariance
+        rows, nulls = read_restrictions(hypothesis, names)
+        f, df = hypotheses.joint_test(self._fit, covariance, rows, nulls)
+        null = ", ".join(f"{describe_restriction(r, names)} = {q:g}" for r, q in zip(rows, nulls))
+        null += f" (standard errors: {covariance.label})"
+        if self.use_t if use_f is None else use_f:
+            p = float(f_pvalue(f, df, covariance.df))
+            return WaldTest("F", null, f, p, (df, covariance.df), f, df, covariance.df)
+        p = float(chi2_pvalue(f * df, df))
+        return WaldTest("Wald chi-squared", null, f * df, p, df, f, df, math.inf)
+
+    def f_test(self, hypothesis: Any) -> WaldTest:
+        """``wald_test`` as an F test.
+
+        Examples
+        --------
+        >>> result = ols("mpg ~ horsepower * weight", auto).fit()
+        >>> result.f_test("weight = 0, horsepower:weight = 0").df
+        (2, 388)
+        """
+        return self.wald_test(hypothesis, use_f=True)
+
+    def delta_method(self, function: Callable[[pd.Series], Any], alpha: float = 0.05) -> Any:
+        """Estimate a smooth function of the coefficients, with variance ``g'Vg`` for gradient g.
+
+        Parameters
+        ----------
+        function : callable
+            From ``params`` to a number, or to a Series, dict or array of them.
+        alpha : float
+            One minus the level.
+
+        Returns
+        -------
+        Series or DataFrame
+            ``estimate se t pvalue lower upper``; a row each if there are several values.
+
+        Examples
+        --------
+        >>> result = ols("mpg ~ horsepower + I(horsepower**2)", auto).fit()
+        >>> lowest = result.delta_method(lambda b: -b["horsepower"] / (2 * b["I(horsepower ** 2)"]))
+        >>> lowest[["estimate", "se"]].round(1).tolist()
+        [189.4, 7.0]
+        """
+        if not callable(function):
+            raise OptionError("delta_method takes a function, such as lambda b: b['x'] / b['z'].")
+        example = function(self.params)
+        estimates = hypotheses.delta(
+            self._fit,
+            self._covariance,
+            lambda coef: as_numbers(function(self._by_coefficient(coef))),
+        )
+        frame = estimates_frame(estimates, alpha, labels_of(example))
+        return frame.iloc[0].rename(None) if np.isscalar(example) else frame
+
+    def slopes(self, variable: str, at: Any = None, alpha: float = 0.05) -> pd.DataFrame:
+        """The derivative of the fitted mean by a column, through every term that holds it.
+
+        Parameters
+        ----------
+        variable : str
+            A numeric column of the data.
+        at : dict or DataFrame, optional
+            Values to hold columns at; a dict gives every combination. The slope is averaged over
+            the rows used for whatever is not held.
+        alpha : float
+            One minus the level.
+
+        Returns
+        -------
+        DataFrame
+            The values of ``at``, then ``estimate se t pvalue lower upper``.
+
+        Examples
+        --------
+        >>> result = ols("mpg ~ horsepower * weight", auto).fit()
+        >>> result.slopes("horsepower", at={"weight": [2000, 4000]})["estimate"].round(3).tolist()
+        [-0.144, -0.037]
+        """
+        settings, estimates = slopes(self._fit, self._covariance, variable, at)
+        frame = estimates_frame(estimates, alpha, None)
+        return pd.DataFrame(settings).join(frame, lsuffix="_")
+
+    def marginal_means(self, factor: str, alpha: float = 0.05) -> pd.DataFrame:
+        """The fitted mean at each level, with other factors weighted equally and covariates at
+        their means, as R's emmeans.
+
+        Parameters
+        ----------
+        factor : str
+            The column, or its label in the formula.
+        alpha : float
+            One minus the level.
+
+        Returns
+        -------
+        DataFrame
+            ``estimate se lower upper`` by level.
+
+        Examples
+        --------
+        >>> result = ols("mpg ~ weight + C(origin)", auto).fit()
+        >>> result.marginal_means("origin")["estimate"].round(2).tolist()
+        [22.81, 23.78, 25.14]
+        """
+        levels, estimates = means.marginal_means(self._fit, self._covariance, factor)
+        return estimates_frame(estimates, alpha, pd.Index(levels, name=factor)).drop(
+            columns=["t", "pvalue"]
+        )
+
+    def pairwise(
+        self, factor: str, adjust: str | None = "tukey", alpha: float = 0.05
+    ) -> pd.DataFrame:
+        """Every difference of two marginal means, first minus second.
+
+        Parameters
+        ----------
+        factor : str
+            The column, or its label in the formula.
+        adjust : {"tukey", "holm", "bonferroni", None}
+            How p-values and intervals allow for the number of pairs. Holm's method has no
+            intervals of its own and takes Bonferroni's.
+        alpha : float
+            One minus the level.
+
+        Returns
+        -------
+        DataFrame
+            ``first second estimate se t pvalue lower upper``.
+
+        Examples
+        --------
+        >>> ols("mpg ~ weight + C(origin)", auto).fit().pairwise("origin")["pvalue"].round(4).tolist()
+        [0.3046, 0.0015, 0.1355]
+        """
+        pairs = means.pairwise(self._fit, self._covariance, factor, adjust, alpha)
+        value, se, _ = pairs.differences
+        return pd.DataFrame(
+            {
+                "first": pairs.first,
+                "second": pairs.second,
+                "estimate": value,
+                "se": se,
+                "t": pairs.differences.t(),
+                "pvalue": pairs.pvalues,
+                "lower": value - pairs.margins,
+                "upper": value + pairs.margins,
+            }
+        )
+
+    def _lead(self) -> list[str]:
+        label = self._covariance.label
+        errors = (
+            f"standard errors {label}" if self.cov_type == "cluster" else f"{label} standard errors"
+        )
+        return [f"{describe_rows(self._fit)}; {errors}"]
+
+    def _coefficient_section(self, alpha: float, digits: int) -> Section:
+        return estimates_section(self._fit.design.names, self._estimates, alpha, digits)
+
+    def _troubles(self) -> list[str]:
+        return [*troubles(self._fit), *self._covariance.notes, *few_clusters(self._covariance)]
+
+    def _column(self, digits: int, estimates: Estimates | None = None) -> ModelColumn:
+        column = super()._column(digits, self._estimates)
+        column.facts["Standard errors"] = self._errors
+        return column
+
+    @property
+    def _errors(self) -> str:
+        """The kind of standard error, as short as a column of ``compare`` needs."""
+        covariance = self._covariance
+        if covariance.kind == "cluster":
+            return covariance.label.replace("clustered by", "clusters:")
+        return (
+            covariance.label.replace("Newey-West, ", "")
+            if covariance.kind[:2] != "HC"
+            else covariance.kind
+        )
+
+
+def as_numbers(value: Any) -> Array:
+    """What a user's function returned, as a flat array."""
+    try:
+        return np.array(list(value.values()) if isinstance(value, dict) else value, float).ravel()
+    except (TypeError, ValueError) as error:
+        raise OptionError(f"The function must return numbers, not {value!r}.") from error
+
+
+def labels_of(value: Any) -> Any:
+    """The labels of what a user's function returned, if it has any."""
+    return (
+        value.index
+        if isinstance(value, pd.Series)
+        else list(value)
+        if isinstance(value, dict)
+        else None
+    )

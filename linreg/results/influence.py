@@ -1,0 +1,118 @@
+"""Deletion measures under statsmodels' names."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from linreg.arrays import Array
+from linreg.diagnostics.influence import Deletions
+from linreg.errors import warn
+from linreg.fit.record import Fit
+from linreg.inference.distributions import f_pvalue
+
+
+class Influence:
+    """What deleting each row would change. Rows keep the data's index.
+
+    With h the leverage, e the weighted residual, s the residual standard error, s(i) the same
+    without the row and k the number of coefficients. At leverage 1 the measures are NaN.
+
+    Examples
+    --------
+    >>> influence = ols("mpg ~ horsepower + I(horsepower**2)", auto).fit().get_influence()
+    >>> round(float(influence.hat_matrix_diag.max()), 4)
+    0.0936
+    """
+
+    def __init__(self, fit: Fit) -> None:
+        sample = fit.rows.in_memory("Influence measures")
+        self._fit, self._deletions, self._index = fit, Deletions(fit), sample.index
+        if len(lone := np.flatnonzero(fit.leverage == 1)):
+            warn(
+                f"The leverage is 1 in {sample.table.row_labels(sample.positions[lone])}: the fit "
+                "passes through such a row whatever its value, so its deletion measures are NaN."
+            )
+
+    def _series(self, values: Array) -> pd.Series:
+        return pd.Series(values, self._index.view(), copy=True)
+
+    def _frame(self, values: Array, names: list[str]) -> pd.DataFrame:
+        return pd.DataFrame(values, self._index.view(), names, copy=False)
+
+    @property
+    def hat_matrix_diag(self) -> pd.Series:
+        """The leverage h."""
+        return self._series(self._fit.leverage)
+
+    @property
+    def resid_studentized_internal(self) -> pd.Series:
+        """The standardized residual, ``r = e / (s sqrt(1 - h))``."""
+        return self._series(self._deletions.standardized)
+
+    resid_studentized = resid_studentized_internal
+
+    @property
+    def resid_studentized_external(self) -> pd.Series:
+        """The studentized residual, ``t = e / (s(i) sqrt(1 - h))``."""
+        return self._series(self._deletions.studentized)
+
+    @property
+    def cooks_distance(self) -> tuple[pd.Series, pd.Series]:
+        """``r² h / (k (1 - h))``, and its upper tail in F(k, df_resid)."""
+        cooks = self._deletions.cooks
+        return self._series(cooks), self._series(
+            f_pvalue(cooks, self._fit.parameters, self._fit.df_resid)
+        )
+
+    @property
+    def dffits(self) -> tuple[pd.Series, float]:
+        """``t sqrt(h / (1 - h))``, and the customary threshold ``2 sqrt(k / n)``."""
+        values = self._deletions.dffits(self._deletions.studentized)
+        return self._series(values), 2 * math.sqrt(self._fit.parameters / self._fit.nobs)
+
+    @property
+    def dfbeta(self) -> pd.DataFrame:
+        """Each coefficient less its value without the row."""
+        return self._frame(
+            self._deletions.coefficient_changes(scaled=False), self._fit.design.names
+        )
+
+    @property
+    def dfbetas(self) -> pd.DataFrame:
+        """``dfbeta`` in standard errors, estimated with s(i)."""
+        return self._frame(self._deletions.coefficient_changes(scaled=True), self._fit.design.names)
+
+    @property
+    def cov_ratio(self) -> pd.Series:
+        """``(s(i) / s)**(2 k) / (1 - h)``."""
+        return self._series(self._deletions.cov_ratio)
+
+    @property
+    def resid_press(self) -> pd.Series:
+        """The leave-one-out error, ``resid / (1 - h)``; not weighted."""
+        return self._series(self._fit.resid * self._deletions.inflation)
+
+    @property
+    def ess_press(self) -> float:
+        """PRESS, the sum of ``(e / (1 - h))²``."""
+        return self._deletions.press
+
+    def summary_frame(self) -> pd.DataFrame:
+        """DFBETAS and the other measures in one frame, with statsmodels' column names."""
+        deletions, names = self._deletions, self._fit.design.names
+        measures = {
+            "cooks_d": deletions.cooks,
+            "standard_resid": deletions.standardized,
+            "hat_diag": self._fit.leverage,
+            "dffits_internal": deletions.dffits(deletions.standardized),
+            "student_resid": deletions.studentized,
+            "dffits": deletions.dffits(deletions.studentized),
+        }
+        values = deletions.coefficient_changes(scaled=True, spare=len(measures))
+        for column, measure in zip(values.T[len(names) :], measures.values()):
+            column[:] = measure
+        return self._frame(values, [*(f"dfb_{name}" for name in names), *measures])
+
+    def __repr__(self) -> str:
+        return repr(self.summary_frame())

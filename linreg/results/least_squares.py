@@ -1,0 +1,487 @@
+"""The result of least squares."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from linreg.arrays import Array, ratio
+from linreg.diagnostics.influence import Deletions
+from linreg.errors import OptionError, UnavailableError, warn
+from linreg.fit.record import Fit
+from linreg.fit.whitening import Whitened
+from linreg.inference import bootstrap, nested
+from linreg.inference.choose import CovarianceChoice
+from linreg.inference.covariance import Estimates, coefficients, overall_test
+from linreg.inference.heteroskedastic import heteroskedastic
+from linreg.options import fraction, public, whole
+from linreg.report import summary
+from linreg.report.comparison import ModelColumn
+from linreg.report.content import Number, Section, fixed, integer, number, pvalue
+from linreg.report.table import TableFrame
+from linreg.results import single_terms
+from linreg.results.bootstrap import BootstrapResult, run_bootstrap
+from linreg.results.diagnostics import Diagnostics
+from linreg.results.inferential import InferentialResult
+from linreg.results.influence import Influence
+from linreg.results.plotting import Plots
+from linreg.results.prediction import Prediction, Predictor
+
+
+@public
+class LeastSquaresResult(InferentialResult):
+    """The result of ``ols``, ``wls``, ``gls``, ``glsar``, ``OLS`` and ``WLS``.
+
+    Sums of squares are weighted, and are of the response less any offset.
+
+    Attributes
+    ----------
+    loss_history : ndarray or None
+        After gradient descent, the mean squared error at each step.
+
+    Examples
+    --------
+    >>> result = ols("mpg ~ horsepower", auto).fit()
+    >>> round(result.rsquared, 4), round(result.rse, 3), round(result.condition_number, 1)
+    (0.6059, 4.906, 322.4)
+    """
+
+    loss_history: Array | None = None
+    _glanced = (
+        *("nobs", "df_model", "df_resid", "rsquared", "rsquared_adj", "rse", "rmse"),
+        *("fvalue", "f_pvalue", "llf", "aic", "aicc", "bic"),
+    )
+
+    @property
+    def _method(self) -> str:  # type: ignore[override]
+        if isinstance(whitened := self._fit.transform, Whitened):
+            return (
+                "Generalized least squares"
+                if whitened.rho is None
+                else f"AR({len(whitened.rho)}) least squares"
+            )
+        return "Least squares" if self.model.plan.weights is None else "Weighted least squares"
+
+    @property
+    def ssr(self) -> float:
+        """The sum of squared residuals."""
+        return self._fit.ssr
+
+    @property
+    def ess(self) -> float:
+        """The explained sum of squares: the total less ``ssr``."""
+        return self._fit.ess
+
+    @property
+    def centered_tss(self) -> float:
+        """The response's sum of squares about its mean."""
+        return self._fit.total_squares[0]
+
+    @property
+    def uncentered_tss(self) -> float:
+        """The response's sum of squares about zero."""
+        return self._fit.total_squares[1]
+
+    @property
+    def scale(self) -> float:
+        """The error variance, ``ssr / df_resid``."""
+        return self._fit.scale
+
+    mse_resid = scale
+
+    @property
+    def mse_model(self) -> float:
+        """``ess / df_model``."""
+        return ratio(self.ess, self.df_model)
+
+    @property
+    def mse_total(self) -> float:
+        """The total sum of squares over its degrees of freedom."""
+        return ratio(self._fit.tss, self.df_model + self.df_resid)
+
+    @property
+    def rse(self) -> float:
+        """The residual standard error, ``sqrt(scale)``."""
+        return math.sqrt(self.scale)
+
+    @property
+    def rsquared(self) -> float:
+        """``ess / (ess + ssr)``: about the mean if the columns span a constant, else about 0."""
+        return ratio(self.ess, self.ess + self.ssr)
+
+    @property
+    def rsquared_adj(self) -> float:
+        """``1 - mse_resid / mse_total``."""
+        return 1 - ratio(self.scale, self.mse_total) if self.df_model else self.rsquared
+
+    @property
+    def rsquared_within(self) -> float:
+        """The share explained of what the absorbed effects leave."""
+        self._absorbed("rsquared_within")
+        explained = float(self._fit.solution.effects.dot(self._fit.solution.effects))
+        return ratio(explained, explained + self.ssr)
+
+    @cached_property
+    def _overall(self) -> tuple[float, int, float]:
+        return overall_test(self._fit, self._covariance)
+
+    @property
+    def fvalue(self) -> float:
+        """F for all slopes being zero; a Wald test under a robust covariance."""
+        return self._overall[0]
+
+    @property
+    def f_pvalue(self) -> float:
+        """The p-value of ``fvalue``."""
+        return self._overall[2]
+
+    @property
+    def llf(self) -> float:
+        """The Gaussian log-likelihood, ``-n (log(2 pi ssr / n) + 1) / 2 + sum(log(w)) / 2``."""
+        return self._fit.log_likelihood
+
+    @property
+    def aic(self) -> float:
+        """``-2 llf + 2 k`` for k coefficients. As in statsmodels, the variance is not counted."""
+        return -2 * self.llf + 2 * self._fit.parameters
+
+    @property
+    def aicc(self) -> float:
+        """``aic + 2 k (k + 1) / (n - k - 1)``."""
+        k = self._fit.parameters
+        return self.aic + ratio(2 * k * (k + 1), self.df_resid - 1)
+
+    @property
+    def bic(self) -> float:
+        """``-2 llf + k log(n)``."""
+        return -2 * self.llf + self._fit.parameters * math.log(self.nobs)
+
+    @property
+    def condition_number(self) -> float:
+        """The largest singular value of X over the smallest. Unlike a VIF, it depends on units."""
+        basis = self._fit.basis
+        if len(basis.aliased) or not basis.rank:
+            return math.inf if len(basis.aliased) else math.nan
+        return float(np.linalg.norm(basis.factor, 2) * np.linalg.norm(basis.inverse, 2))
+
+    @property
+    def wresid(self) -> pd.Series:
+        """The residuals, weighted or whitened."""
+        return self._by_row(self._fit.weighted_resid)
+
+    @property
+    def resid_pearson(self) -> Array:
+        """``wresid / rse``."""
+        return ratio(self._fit.weighted_resid, self.rse)
+
+    @property
+    def rho(self) -> Array:
+        """After ``glsar``, the coefficients of the errors' autoregression."""
+        if not isinstance(whitened := self._fit.transform, Whitened) or whitened.rho is None:
+            raise UnavailableError("Only a fit by glsar has rho.")
+        return whitened.rho.copy()
+
+    def _robust_se(self, kind: str) -> pd.Series:
+        covariance = heteroskedastic(self._fit, kind)
+        for note in covariance.notes:
+            warn(note)
+        return self._by_coefficient(coefficients(self._fit, covariance).se)
+
+    HC0_se = property(lambda self: self._robust_se("HC0"), doc="White's standard errors.")
+    HC1_se = property(lambda self: self._robust_se("HC1"), doc="HC0 times sqrt(n / df_resid).")
+    HC2_se = property(lambda self: self._robust_se("HC2"), doc="With e² / (1 - h) for e².")
+    HC3_se = property(lambda self: self._robust_se("HC3"), doc="With e² / (1 - h)² for e².")
+
+    def get_robustcov_results(self, cov_type: str = "HC1", use_t: bool = True, **kwds: Any) -> Self:
+        """The same fit with another covariance. Nothing is refitted.
+
+        Parameters
+        ----------
+        cov_type, use_t
+            As for ``fit``.
+        **kwds
+            What ``fit`` takes as ``cov_kwds``.
+
+        Examples
+        --------
+        >>> result = ols("mpg ~ weight", auto).fit()
+        >>> result.get_robustcov_results("cluster", groups="year").bse.round(4).tolist()
+        [2.6059, 0.0007]
+        """
+        covariance = CovarianceChoice.of(cov_type, kwds, use_t).estimate(self._fit)
+        for note in covariance.notes:
+            warn(note)
+        options = {**self._options, "cov_type": cov_type, "cov_kwds": kwds, "use_t": use_t}
+        return type(self)(self.model, self._fit, covariance, options, self._notes)
+
+    @property
+    def _predictor(self) -> Predictor:
+        return dataclasses.replace(super()._predictor, has_noise=True)
+
+    def get_prediction(self, new: Any = None, weights: Any = None) -> Prediction:
+        """Predictions with standard errors, in statsmodels' form. Arguments are as for ``predict``.
+
+        Examples
+        --------
+        >>> result = ols("mpg ~ horsepower", auto).fit()
+        >>> result.get_prediction({"horsepower": 98}).summary_frame().iloc[0].round(2).tolist()
+        [24.47, 0.25, 23.97, 24.96, 14.81, 34.12]
+        """
+        return Prediction(self._predictor, new, weights)
+
+    def compare_f_test(self, restricted: "LeastSquaresResult") -> tuple[float, float, float]:
+        """F, its p-value and the number of restrictions against a smaller, nested fit.
+
+        Classically ``F = ((ssr_small - ssr) / df_diff) / scale``; else Wald's test.
+
+        Examples
+        --------
+        >>> small, large = (ols(f, auto).fit() for f in ("mpg ~ weight", "mpg ~ weight + C(origin)"))
+        >>> [round(value, 4) for value in large.compare_f_test(small)]
+        [6.1268, 0.0024, 2.0]
+        """
+        self._check_smaller(restricted)
+        covariances = [restricted._covariance, self._covariance]
+        step = nested.compare_nested([restricted._fit, self._fit], covariances)[0][0]
+        return step.f, step.pvalue, float(step.df)
+
+    def compare_lr_test(self, restricted: "LeastSquaresResult") -> tuple[float, float, float]:
+        """``n log(ssr_small / ssr)``, its chi-squared p-value and its degrees of freedom.
+
+        Examples
+        --------
+        >>> small, large = (ols(f, auto).fit() for f in ("mpg ~ weight", "mpg ~ weight + C(origin)"))
+        >>> round(large.compare_lr_test(small)[0], 3)
+        12.188
+        """
+        self._check_smaller(restricted)
+        if self._covariance.meat is not None:
+            raise UnavailableError(
+                "A likelihood ratio ignores a robust covariance. Use compare_f_test."
+            )
+        statistic, p, df = nested.likelihood_ratio(restricted._fit, self._fit)
+        return statistic, p, float(df)
+
+    def _check_smaller(self, other: Any) -> None:
+        if not isinstance(other, LeastSquaresResult):
+            raise OptionError("Compare with another least-squares result, from .fit().")
+        if other._fit.parameters > self._fit.parameters:
+            raise OptionError("Call this on the larger model, and pass it the smaller.")
+
+    def drop1(self) -> TableFrame:
+        """The effect of dropping each term that no other contains, as R's ``drop1``.
+
+        Returns
+        -------
+        DataFrame
+            ``df sum_sq ssr aic bic F pvalue`` by term, after the row ``<none>``.
+
+        Examples
+        --------
+        >>> ols("mpg ~ horsepower * weight + year", auto).fit().drop1().index.tolist()
+        ['<none>', 'year', 'horsepower:weight']
+        """
+        return single_terms.drop_one(self._fit, self._covariance)
+
+    def add1(self, terms: str | Sequence[str]) -> TableFrame:
+        """The effect of adding each of some terms on its own, as R's ``add1``.
+
+        Parameters
+        ----------
+        terms : str or list of str
+            Pieces of formula. An interaction is tried if the model has its main effects.
+
+        Examples
+        --------
+        >>> ols("mpg ~ weight", auto).fit().add1("C(origin) + year")["F"].round(2).tolist()
+        [nan, 6.13, 234.33]
+        """
+        wider = self.model.updated(
+            f". ~ . + {terms if isinstance(terms, str) else ' + '.join(terms)}"
+        )
+        choice = CovarianceChoice.of(*map(self._options.get, ("cov_type", "cov_kwds", "use_t")))
+        return single_terms.add_one(self._fit, wider.solved(), choice)
+
+    def _absorbed(self, name: str) -> Any:
+        if not self._fit.absorbed:
+            raise UnavailableError(
+                f"{name} is for models with absorbed effects, as in y ~ x | firm."
+            )
+        return self._fit.absorbed
+
+    def fixed_effects(self) -> dict[str, pd.Series]:
+        """The absorbed effects, by factor and level.
+
+        The first level of each factor after the first is 0. Differences within a factor have a
+        meaning only between levels that some chain of rows links.
+
+        Examples
+        --------
+        >>> effects = ols("mpg ~ weight | year + origin", auto).fit().fixed_effects()
+        >>> effects["origin"].round(2).tolist()
+        [0.0, 2.23, 1.95]
+        """
+        return self._absorbed("fixed_effects()").labelled(self._fit.design, self._fit.solution.coef)
+
+    def bootstrap(
+        self,
+        n: int = 2000,
+        method: str = "pairs",
+        statistic: Callable[["LeastSquaresResult"], Any] | None = None,
+        seed: Any = None,
+        groups: Any = None,
+        block_length: int | None = None,
+    ) -> BootstrapResult:
+        """Refit on resamples. Knots and other learned state stay as they are in the fit.
+
+        Parameters
+        ----------
+        n : int
+            The number of resamples.
+        method : {"pairs", "residual", "wild", "cluster", "wild-cluster", "block"}
+            Resample rows, residuals, the residuals' signs, whole clusters, the clusters' signs,
+            or moving blocks of rows.
+        statistic : callable, optional
+            From a result to a number, Series, dict or array; by default the coefficients.
+        seed : int or Generator, optional
+        groups : str, Series or array, optional
+            The clusters; by default those of the fit's covariance.
+        block_length : int, optional
+            By default the cube root of the number of rows.
+
+        Examples
+        --------
+        >>> result = ols("mpg ~ horsepower", auto).fit()
+        >>> result.bootstrap(seed=1).bse.round(2).tolist()
+        [0.85, 0.01]
+        """
+
+        def rewrap(fit: Fit, choice: CovarianceChoice) -> LeastSquaresResult:
+            return type(self)(self.model.of(fit), fit, choice.estimate(fit), self._options)
+
+        choice = CovarianceChoice.of(*map(self._options.get, ("cov_type", "cov_kwds", "use_t")))
+        arguments = whole("n", n, 2), method, statistic, seed, groups, block_length
+        return run_bootstrap(self, self._fit, choice, rewrap, *arguments)
+
+    def simulate(self, n: int = 1, seed: Any = None) -> pd.DataFrame:
+        """Draw ``n`` responses from the fitted model, with normal errors; one in each column.
+
+        Examples
+        --------
+        >>> ols("mpg ~ horsepower", auto).fit().simulate(3, seed=1).shape
+        (392, 3)
+        """
+        draws = bootstrap.simulate(self._fit, whole("n", n), np.random.default_rng(seed))
+        return pd.DataFrame(draws, self._fit.rows.in_memory("Simulation").index, copy=False)
+
+    def get_influence(self) -> Influence:
+        """Leverage, studentized residuals, Cook's distance and the other deletion measures.
+
+        Examples
+        --------
+        >>> influence = ols("mpg ~ horsepower", auto).fit().get_influence()
+        >>> int(influence.cooks_distance[0].idxmax())
+        115
+        """
+        return Influence(self._fit)
+
+    def outlier_test(
+        self, alpha: float = 0.05, order: bool = False, cutoff: float | None = None
+    ) -> pd.DataFrame:
+        """Bonferroni's test of each studentized residual, on ``df_resid - 1`` degrees of freedom.
+
+        Parameters
+        ----------
+        alpha : float
+            statsmodels' keyword. It does not change the p-values.
+        order : bool
+            Put the largest residual first.
+        cutoff : float, optional
+            Keep the rows whose adjusted p-value is below this.
+
+        Returns
+        -------
+        DataFrame
+            ``student_resid unadj_p bonf(p)`` by row.
+
+        Examples
+        --------
+        >>> ols("mpg ~ horsepower", auto).fit().outlier_test(order=True).index[0].item()
+        320
+        """
+        fraction("alpha", alpha)
+        deletions, index = Deletions(self._fit), self._fit.rows.in_memory("outlier_test()").index
+        columns = np.array([deletions.studentized, *deletions.outlier_pvalues()]).T
+        frame = pd.DataFrame(columns, index, ["student_resid", "unadj_p", "bonf(p)"])
+        frame = frame.sort_values("student_resid", key=abs, ascending=False) if order else frame
+        return frame if cutoff is None else frame[frame["bonf(p)"] < cutoff]
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        """Tests of the assumptions; shown on its own, a report in plain words."""
+        return Diagnostics(
+            self._fit, self._covariance, self._heading, not self.model.plan.is_matrix
+        )
+
+    @property
+    def plot(self) -> Plots:
+        """The plots; ``plot()`` draws the four-panel check."""
+        return Plots(self._fit, self._covariance, self._in_units)
+
+    def _augmented(self) -> dict[str, Array]:
+        if len(self._fit.design.absorbed) > 1:
+            return super()._augmented()
+        deletions = Deletions(self._fit)
+        more = {
+            "leverage": self._fit.leverage,
+            "std_resid": deletions.standardized,
+            "cooks_d": deletions.cooks,
+        }
+        return super()._augmented() | more
+
+    def _statistics(self, digits: int) -> list[tuple[str, Number]]:
+        f, df, p = self._overall
+        bottom = "inf" if math.isinf(self._covariance.df) else f"{self._covariance.df:.0f}"
+        centred = "R²" if self._fit.has_constant else "R² (uncentred)"
+        # Enough digits that a near-perfect fit does not read as 1.
+        places = (
+            min(15, max(digits, 2 - math.floor(math.log10(1 - r))))
+            if (r := self.rsquared) < 1
+            else digits
+        )
+        statistics = [
+            (centred, number(self.rsquared, places)),
+            ("Adjusted R²", number(self.rsquared_adj, places)),
+            *([("Within R²", number(self.rsquared_within, digits))] if self._fit.absorbed else []),
+            ("Residual std err", number(self.rse, digits)),
+            ("Residual df", integer(self.df_resid)),
+            (
+                f"{'F' if self._covariance.meat is None else 'Wald F'} ({df}, {bottom})",
+                number(f, digits),
+            ),
+            ("p of F", pvalue(p)),
+            ("AIC", fixed(self.aic, 1)),
+            ("BIC", fixed(self.bic, 1)),
+        ]
+        if isinstance(whitened := self._fit.transform, Whitened) and whitened.rho is not None:
+            statistics += [
+                (f"rho {lag}", number(rho, digits)) for lag, rho in enumerate(whitened.rho, 1)
+            ]
+        return statistics
+
+    def _checks(self) -> list[Section]:
+        return summary.residual_sections(self._fit)
+
+    def _troubles(self) -> list[str]:
+        return super()._troubles() + summary.collinearity_notes(self._fit)
+
+    def _column(self, digits: int, estimates: Estimates | None = None) -> ModelColumn:
+        column, fit = super()._column(digits), self._fit
+        column.facts["R²" if fit.has_constant else "R² (uncentred)"] = fixed(self.rsquared, digits)
+        column.facts["Within R²"] = fixed(self.rsquared_within, digits) if fit.absorbed else ""
+        column.facts["Absorbed"] = ", ".join(summary.describe_absorbed(fit))
+        return column

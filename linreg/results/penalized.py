@@ -1,0 +1,152 @@
+"""The result of ``ridge`` and ``lasso``. Shrunken coefficients have no standard errors."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linreg.arrays import Array, ratio
+from linreg.errors import UnavailableError
+from linreg.fit.penalty import Penalized
+from linreg.fit.record import Fit
+from linreg.inference.covariance import Estimates
+from linreg.options import choice, public
+from linreg.plots import canvas, paths
+from linreg.report.comparison import ModelColumn
+from linreg.report.content import Number, fixed, integer, number
+from linreg.results.base import Result
+
+
+@public
+class PenalizedResult(Result):
+    """Coefficients are in the data's units.
+
+    Attributes
+    ----------
+    alpha : float
+        The penalty that was given or chosen.
+
+    Examples
+    --------
+    >>> result = lasso("mpg ~ weight + year + acceleration", auto).fit(alpha=1.0)
+    >>> result.params.round(3).tolist()
+    [3.244, -0.006, 0.491, 0.0]
+    """
+
+    _glanced = ("nobs", "alpha", "df_effective", "rsquared", "rmse")
+
+    def __init__(
+        self,
+        model: Any,
+        fit: Fit,
+        problem: Penalized,
+        alpha: float,
+        curve: tuple[Array, Array, Array] | None,
+        options: Mapping[str, Any],
+    ) -> None:
+        super().__init__(model, fit, options)
+        self.alpha, self._problem, self._curve = alpha, problem, curve
+        self._method = model.method
+
+    @property
+    def ssr(self) -> float:
+        """The sum of squared residuals."""
+        return self._fit.ssr
+
+    @property
+    def rsquared(self) -> float:
+        """``1 - ssr / tss`` on the rows of the fit."""
+        return 1 - ratio(self.ssr, self._fit.tss)
+
+    @property
+    def df_effective(self) -> float:
+        """The trace of the hat matrix; for the lasso, the number of coefficients that are not 0."""
+        return self._problem.effective_df(self.alpha, self._fit.solution.coef)
+
+    @cached_property
+    def _path(self) -> tuple[Array, Array]:
+        alphas = self._problem.default_alphas() if self._curve is None else self._curve[0]
+        return alphas, self._problem.path(alphas)
+
+    @property
+    def path(self) -> pd.DataFrame:
+        """The coefficients, a row for each alpha."""
+        alphas, path = self._path
+        return pd.DataFrame(
+            path, pd.Index(alphas, name="alpha", copy=True), self._names.view(), copy=True
+        )
+
+    @property
+    def cv(self) -> pd.DataFrame:
+        """The cross-validated ``rmse`` and its ``se``, a row for each alpha."""
+        if self._curve is None:
+            raise UnavailableError(
+                "The penalty was given, so nothing was cross-validated. Fit with alpha='cv'."
+            )
+        alphas, rmse, se = self._curve
+        return pd.DataFrame({"rmse": rmse, "se": se}, pd.Index(alphas, name="alpha", copy=True))
+
+    def plot(self, kind: str | None = None, ax: Any = None) -> Any:
+        """Draw the coefficient path and the cross-validation curve.
+
+        Parameters
+        ----------
+        kind : {None, "path", "cv"}
+            By default both, if the penalty was cross-validated.
+        ax : Axes, optional
+            One for each panel.
+
+        Returns
+        -------
+        Axes, or the Figure for two panels.
+
+        Examples
+        --------
+        >>> ridge("mpg ~ weight + year", auto).fit().plot("cv").get_xscale()
+        'log'
+        """
+        if choice("kind", kind, (None, "path", "cv")) is None and self._curve is not None:
+            figure, axes = canvas.panels(ax, 2, 2)
+            self.plot("path", axes[0])
+            self.plot("cv", axes[1])
+            return figure
+        if kind == "cv":
+            alphas, rmse, se = self.cv.reset_index().to_numpy().T
+            chosen = int(np.abs(alphas - self.alpha).argmin())
+            return paths.criterion(
+                ax, alphas, rmse, se, chosen, ("Penalty (alpha)", "Cross-validated RMSE")
+            )
+        first, (alphas, path) = int(self._fit.design.intercept), self._path
+        standardized = np.nan_to_num(ratio(path[:, first:], self._problem.stretch))
+        return paths.coefficient_path(
+            ax, alphas, standardized, self._fit.design.names[first:], self.alpha
+        )
+
+    def _statistics(self, digits: int) -> list[tuple[str, Number]]:
+        slopes = self._fit.solution.coef[int(self._fit.design.intercept) :]
+        statistics = [
+            ("Penalty (alpha)", number(self.alpha, digits)),
+            ("Effective df", fixed(self.df_effective, 1)),
+            ("Slopes not 0", integer(np.count_nonzero(slopes))),
+            ("R²", number(self.rsquared, digits)),
+            ("RMSE", number(self.rmse, digits)),
+        ]
+        if self._curve is not None:
+            statistics.append(
+                ("Cross-validated RMSE", number(self.cv.loc[self.alpha, "rmse"], digits))
+            )
+        return statistics
+
+    def _troubles(self) -> list[str]:
+        if self._curve is None or self.alpha != self._curve[0][-1] or self._fit.df_resid:
+            return []
+        return ["The smallest penalty tried was the best. Pass smaller ones as fit(alpha=[...])."]
+
+    def _column(self, digits: int, estimates: Estimates | None = None) -> ModelColumn:
+        column = super()._column(digits)
+        column.facts.update(
+            {"R²": fixed(self.rsquared, digits), "Penalty": number(self.alpha, digits)}
+        )
+        return column

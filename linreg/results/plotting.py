@@ -1,0 +1,180 @@
+"""``result.plot``."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from linreg.diagnostics.influence import require_noise
+from linreg.errors import FormulaError, LimitError, UnavailableError, did_you_mean, listing
+from linreg.fit.record import Fit
+from linreg.inference.covariance import Covariance, Estimates
+from linreg.options import fraction, public
+from linreg.plots import canvas, checks, terms
+from linreg.plots.effect import effect
+from linreg.tables.columns import floats, kind_of, take
+
+_MOST_PANELS = 36
+
+
+@public
+class Plots:
+    """The plots of a least-squares fit. They need matplotlib, and change no global style.
+
+    Each takes ``ax``, the axes to draw on, and returns them; a plot of several panels takes one
+    for each and returns the figure. ``labels`` is the number of worst rows to name. Past 10,000
+    rows, points are drawn as a density.
+
+    Examples
+    --------
+    >>> result = ols("mpg ~ horsepower + C(origin)", auto).fit()
+    >>> len(result.plot().axes)
+    4
+    >>> result.plot.effect("horsepower", by="origin").get_xlabel()
+    'horsepower'
+    """
+
+    def __init__(
+        self, fit: Fit, covariance: Covariance, estimates: Callable[[bool], Estimates]
+    ) -> None:
+        self._fit, self._covariance, self._estimates = fit, covariance, estimates
+
+    def __call__(self, ax: Any = None, labels: int = 3) -> Any:
+        """R's four panels: residuals, normal Q-Q, scale-location and leverage."""
+        require_noise(self._fit, "The four-panel check")
+        figure, axes = canvas.panels(ax, 4, 2)
+        for draw, each in zip(
+            (checks.residuals, checks.qq, checks.scale_location, checks.leverage), axes
+        ):
+            draw(self._fit, each, labels)
+        return figure
+
+    def residuals(self, ax: Any = None, labels: int = 3) -> Any:
+        """Residuals against fitted values, with a smoother. A bend is a missed curve."""
+        return checks.residuals(self._fit, canvas.one_panel(ax), labels)
+
+    def qq(self, ax: Any = None, labels: int = 3) -> Any:
+        """Standardized residuals against normal quantiles, with a pointwise 95% band."""
+        return checks.qq(self._fit, canvas.one_panel(ax), labels)
+
+    def scale_location(self, ax: Any = None, labels: int = 3) -> Any:
+        """The spread of the residuals against fitted values. A slope is unequal variance."""
+        return checks.scale_location(self._fit, canvas.one_panel(ax), labels)
+
+    def leverage(self, ax: Any = None, labels: int = 3) -> Any:
+        """Standardized residuals against leverage, with contours of Cook's distance."""
+        return checks.leverage(self._fit, canvas.one_panel(ax), labels)
+
+    def influence(self, ax: Any = None, labels: int = 3) -> Any:
+        """Studentized residuals against leverage, with areas that follow Cook's distance."""
+        return checks.influence(self._fit, canvas.one_panel(ax), labels)
+
+    def acf(self, ax: Any = None, lags: int | None = None) -> Any:
+        """The autocorrelation of the residuals in row order, up to ``lags``."""
+        return checks.acf(self._fit, canvas.one_panel(ax), lags)
+
+    def added_variable(
+        self, term: str | Sequence[str] | None = None, ax: Any = None, labels: int = 3
+    ) -> Any:
+        """The response against a column, both less what the other columns explain.
+
+        The slope is the coefficient. ``term`` names terms or coefficients; by default, all.
+        """
+        columns = [at for at in self._columns(term) if at in self._fit.basis.kept]
+        return _grid(
+            ax, columns, lambda each, at: terms.added_variable(self._fit, each, at, labels)
+        )
+
+    def partial_residual(self, variable: str | Sequence[str] | None = None, ax: Any = None) -> Any:
+        """A numeric column's part of the fit plus the residual, against that column.
+
+        Its powers and splines count together. By default, every column outside interactions.
+        """
+        design, sample = self._fit.design, self._fit.rows.in_memory("A plot")
+        holders: dict[str, list[Any]] = {}
+        for term in design.terms:
+            for name in design.inputs(term):
+                holders.setdefault(name, []).append(term)
+        alone = [
+            name
+            for name, own in holders.items()
+            if kind_of(sample.table.column(name)) == "number"
+            and all(
+                design.inputs(t) == {name} and not set(t.variables) & set(design.factors)
+                for t in own
+            )
+        ]
+        names = alone if variable is None else [variable] if isinstance(variable, str) else variable
+        for name in names:
+            if name in holders and name not in alone:
+                raise UnavailableError(
+                    f"{name!r} is a factor or in an interaction. Use plot.effect({name!r})."
+                )
+            if name not in alone:
+                raise _unknown(name, alone)
+
+        def draw(each: Any, name: str) -> Any:
+            x = floats(take(sample.table.column(name), sample.positions))
+            return terms.partial_residual(self._fit, each, name, holders[name], x)
+
+        return _grid(ax, names, draw)
+
+    def effect(
+        self, variable: str, by: str | None = None, ax: Any = None, alpha: float = 0.05
+    ) -> Any:
+        """The data with the fitted curve and its confidence and prediction bands.
+
+        Other covariates are held at their means and other factors averaged, and the points are
+        moved to match. ``by`` draws a curve for each level of a factor, or each third of a number.
+        A weighted fit has no prediction band.
+        """
+        return effect(self._fit, self._covariance, ax, variable, by, fraction("alpha", alpha))
+
+    def coefficients(
+        self,
+        term: str | Sequence[str] | None = None,
+        ax: Any = None,
+        standardized: bool = False,
+        alpha: float = 0.05,
+    ) -> Any:
+        """Coefficients with their intervals; by default all but the intercept."""
+        columns, (value, se, df) = self._columns(term), self._estimates(standardized)
+        names = [self._fit.design.names[at] for at in columns]
+        unit = "Standardized estimate" if standardized else "Estimate"
+        return terms.coefficients(
+            ax, names, Estimates(value[columns], se[columns], df), alpha, unit
+        )
+
+    def _columns(self, wanted: str | Sequence[str] | None) -> list[int]:
+        design = self._fit.design
+        if wanted is None:
+            return [
+                at for at, name in enumerate(design.names) if name not in ("Intercept", "const")
+            ]
+        known = {name: [at] for at, name in enumerate(design.names)}
+        known |= {term.label: list(term.columns) for term in design.terms}
+        squeezed = {name.replace(" ", ""): columns for name, columns in known.items()}
+        columns: list[int] = []
+        for name in [wanted] if isinstance(wanted, str) else wanted:
+            if name.replace(" ", "") not in squeezed:
+                raise _unknown(name, list(known))
+            columns += known.get(name) or squeezed[name.replace(" ", "")]
+        return columns
+
+
+def _unknown(name: str, known: list[str]) -> FormulaError:
+    return FormulaError(
+        f"There is no {name!r} to draw.{did_you_mean(name, known)} There are {listing(known, 12)}."
+    )
+
+
+def _grid(ax: Any, items: Sequence[Any], draw: Callable[[Any, Any], Any]) -> Any:
+    if not items:
+        raise UnavailableError("The model has no term that this plot can show. Try plot.effect().")
+    if len(items) > _MOST_PANELS:
+        raise LimitError(f"That would be {len(items):,} panels. Name up to {_MOST_PANELS} terms.")
+    columns = min(3, int(np.ceil(np.sqrt(len(items))))) if len(items) != 3 else 3
+    figure, axes = canvas.panels(ax, len(items), columns, 3.7 if len(items) == 1 else 2.9)
+    for each, item in zip(axes, items):
+        draw(each, item)
+    return axes[0] if len(items) == 1 else figure

@@ -1,0 +1,155 @@
+"""Results that hold one fit for each response or quantile."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linreg.arrays import Array, ratio
+from linreg.errors import OptionError, did_you_mean, listing
+from linreg.inference.anova import anova_type
+from linreg.inference.manova import manova
+from linreg.options import fraction, public, whole
+from linreg.report.comparison import Layout, side_by_side
+from linreg.report.table import Table, TableFrame
+
+
+class UnknownFit(OptionError, KeyError):
+    """There is no fit under that key."""
+
+    __str__ = OptionError.__str__
+
+
+@public
+class SeveralResults(Mapping[Any, Any]):
+    """A mapping to full results, with their numbers side by side.
+
+    Examples
+    --------
+    >>> results = quantreg("mpg ~ horsepower", auto).fit(q=[0.1, 0.9])
+    >>> results.params.columns.tolist(), results[0.9].q
+    ([0.1, 0.9], 0.9)
+    """
+
+    def __init__(self, model: Any, results: Mapping[Any, Any], key: str, title: str) -> None:
+        self.model, self._results, self._key, self._title = model, dict(results), key, title
+
+    def __getitem__(self, key: Any) -> Any:
+        if key not in self._results:
+            raise UnknownFit(
+                f"There is no {self._key} {key!r}.{did_you_mean(key, self)} There are {listing(list(self))}."
+            )
+        return self._results[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def _beside(self, parts: list[pd.Series]) -> pd.DataFrame:
+        return pd.DataFrame(np.array(parts).T, parts[0].index, pd.Index(list(self), name=self._key))
+
+    def _each(self, name: str) -> pd.DataFrame:
+        return self._beside([getattr(result, name) for result in self.values()])
+
+    params = property(lambda self: self._each("params"), doc="The coefficients, a column each.")
+    bse = property(lambda self: self._each("bse"), doc="Their standard errors.")
+    tvalues = property(lambda self: self._each("tvalues"), doc="Their t statistics.")
+    pvalues = property(lambda self: self._each("pvalues"), doc="Their p-values.")
+    resid = property(lambda self: self._each("resid"), doc="The residuals, a column each.")
+    fittedvalues = property(lambda self: self._each("fittedvalues"), doc="The fitted values.")
+
+    @property
+    def nobs(self) -> float:
+        """The number of rows used, which all the fits share."""
+        return next(iter(self.values())).nobs
+
+    def predict(self, new: Any = None) -> pd.DataFrame:
+        """Predictions, a column for each fit. For intervals, ask one of the fits."""
+        return self._beside([result.predict(new) for result in self.values()])
+
+    def tidy(self, standardized: bool = False, alpha: float = 0.05) -> pd.DataFrame:
+        """A row for each coefficient of each fit."""
+        return pd.concat(
+            {k: r.tidy(standardized, alpha) for k, r in self.items()}, names=[self._key]
+        )
+
+    def glance(self) -> pd.DataFrame:
+        """A row for each fit."""
+        return pd.concat([r.glance() for r in self.values()]).set_axis(
+            pd.Index(list(self), name=self._key)
+        )
+
+    def summary(self, alpha: float = 0.05, digits: int = 4) -> Table:
+        """The fits side by side, with standard errors."""
+        layout = Layout(
+            {}, None, (), (), "se", False, whole("digits", digits, 1, 16), fraction("alpha", alpha)
+        )
+        columns = [result._column(digits) for result in self.values()]
+        return Table(side_by_side(columns, list(map(str, self)), layout, self._title, None))
+
+    def __repr__(self) -> str:
+        return self.summary().as_text()
+
+
+@public
+class MultivariateResult(SeveralResults):
+    """The result of ``multivariate_ols``. ``result["y1"]`` is the ordinary result of one response.
+
+    Examples
+    --------
+    >>> result = multivariate_ols("mpg + weight ~ horsepower", auto).fit()
+    >>> result.resid_cov.round(1).values.tolist()
+    [[24.1, -1058.6], [-1058.6, 182695.9]]
+    """
+
+    def __init__(
+        self, model: Any, results: Mapping[str, Any], effects: Array, residual: Array
+    ) -> None:
+        super().__init__(model, results, "response", f"Multivariate least squares: {model.formula}")
+        self._effects, self._residual = effects, residual
+
+    @property
+    def df_resid(self) -> float:
+        """The number of rows less the rank."""
+        return next(iter(self.values())).df_resid
+
+    @property
+    def resid_cov(self) -> pd.DataFrame:
+        """The residuals' cross-products over ``df_resid``."""
+        return pd.DataFrame(
+            ratio(self._residual.T @ self._residual, self.df_resid), list(self), list(self)
+        )
+
+    def manova(self, typ: int | str = 2, test: str = "pillai") -> TableFrame:
+        """Test each term on all responses at once.
+
+        Parameters
+        ----------
+        typ : {1, 2, 3}
+            As for ``anova``.
+        test : {"pillai", "wilks", "hotelling", "roy"}
+            With l the eigenvalues of ``inv(E) H``: ``sum(l / (1 + l))``, ``prod(1 / (1 + l))``,
+            ``sum(l)`` or ``max(l)``.
+
+        Returns
+        -------
+        DataFrame
+            ``statistic F df_num df_denom pvalue`` by term.
+
+        Examples
+        --------
+        >>> result = multivariate_ols("mpg + acceleration ~ weight + C(origin)", auto).fit()
+        >>> result.manova().loc["C(origin)", ["df_num", "df_denom"]].tolist()
+        [4.0, 776.0]
+        """
+        fits = [result._fit for result in self.values()]
+        rows = dict(manova(fits, self._effects, self._residual, typ, test))
+        columns = ["statistic", "F", "df_num", "df_denom", "pvalue"]
+        title = f"MANOVA, type {'I' * anova_type(typ)}, {test.capitalize()}: {self.model.formula}"
+        notes = ["Roy's F is an upper bound, so its p-value is too small."] * (test == "roy")
+        return TableFrame(list(rows.values()), list(rows), columns, dtype=float).titled(
+            title, notes=notes
+        )

@@ -1,0 +1,129 @@
+"""The outcomes of tests."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linreg.arrays import Array
+from linreg.inference.covariance import Estimates
+from linreg.options import public
+from linreg.report.content import Content, Section, number, pvalue
+from linreg.report.summary import estimates_section
+from linreg.report.table import Printable, Table
+
+
+@dataclass(frozen=True, repr=False)
+class HypothesisTest(Printable):
+    """One test.
+
+    Attributes
+    ----------
+    name, null : str
+        The test, and its null hypothesis in words.
+    statistic, pvalue : float
+    df : int, pair of ints or None
+        The degrees of freedom: one number for chi-squared, two for F.
+
+    Examples
+    --------
+    >>> ols("mpg ~ horsepower", auto).fit().diagnostics.breusch_pagan()
+    Breusch-Pagan test
+    Null hypothesis: the errors have the same variance in every row
+    <BLANKLINE>
+    statistic   df         p
+    ------------------------
+        8.754   1    0.00309
+    """
+
+    name: str
+    null: str
+    statistic: float
+    pvalue: float
+    df: Any = None
+
+    def _content(self) -> Content:
+        df = ", ".join(f"{each:.0f}" for each in np.ravel([] if self.df is None else self.df))
+        section = Section(
+            [[number(self.statistic), df, pvalue(self.pvalue)]], ["statistic", "df", "p"]
+        )
+        return Content(f"{self.name} test", [f"Null hypothesis: {self.null}"], [section])
+
+
+@dataclass(frozen=True, repr=False)
+class WaldTest(HypothesisTest):
+    """A joint test of linear restrictions, with statsmodels' names as well.
+
+    Examples
+    --------
+    >>> test = ols("mpg ~ weight + C(origin)", auto).fit().f_test("C(origin)[T.2] = C(origin)[T.3] = 0")
+    >>> round(test.fvalue, 4), test.df_num, test.df_denom
+    (6.1268, 2, 388)
+    """
+
+    fvalue: float = np.nan
+    df_num: int = 0
+    df_denom: float = np.nan
+
+
+@public
+class ContrastTests(Printable):
+    """A t test for each of several linear combinations.
+
+    Attributes
+    ----------
+    effect, sd, tvalue, statistic, pvalue : ndarray
+        Each combination's estimate, standard error, t against its null value (twice) and p.
+    df_denom : float
+        The degrees of freedom.
+
+    Examples
+    --------
+    >>> ols("mpg ~ horsepower", auto).fit().t_test("horsepower = -0.15").pvalue.round(3)
+    array([0.224])
+    """
+
+    def __init__(
+        self, names: Sequence[str], estimates: Estimates, nulls: Array, errors: str
+    ) -> None:
+        self._names, self._estimates, self._nulls, self._errors = names, estimates, nulls, errors
+        self.effect, self.sd, self.df_denom = estimates
+        self.tvalue = self.statistic = estimates.t(nulls)
+        self.pvalue = estimates.p(nulls)
+
+    def conf_int(self, alpha: float = 0.05) -> Array:
+        """The confidence limits, a row for each combination."""
+        return np.column_stack(self._estimates.interval(alpha))
+
+    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
+        """``estimate se t pvalue lower upper`` for each combination."""
+        return estimates_frame(self._estimates, alpha, self._names, self._nulls)
+
+    def summary(self, alpha: float = 0.05) -> Table:
+        """The tests as a table."""
+        return Table(self._content(alpha))
+
+    def _content(self, alpha: float = 0.05) -> Content:
+        names = [f"{name} = {null:g}" for name, null in zip(self._names, self._nulls)]
+        section = estimates_section(names, self._estimates, alpha, 4, self._nulls)
+        return Content(
+            "Tests of linear hypotheses", [f"Standard errors: {self._errors}"], [section]
+        )
+
+
+def estimates_frame(
+    estimates: Estimates, alpha: float, index: Any, nulls: Any = 0.0
+) -> pd.DataFrame:
+    """The one shape of every frame of estimates."""
+    columns = (
+        estimates.value,
+        estimates.se,
+        estimates.t(nulls),
+        estimates.p(nulls),
+        *estimates.interval(alpha),
+    )
+    return pd.DataFrame(
+        np.array(columns).T, index, ["estimate", "se", "t", "pvalue", "lower", "upper"]
+    )
