@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from types import FrameType
 from typing import Any
 
-_OURS = ("linreg", "functools")
+# The others only wrap our own functions.
+_OURS = ("linreg", "functools", "numpy")
 
 
 def user_frame() -> tuple[FrameType, int]:

@@ -133,16 +133,9 @@ def _learn(
         evaluate(recipe, table.part(recipe.columns, np.flatnonzero(teaching)), memory, wanted)
         values = evaluate(recipe, table, Memory("replay", memory.states), wanted)
     witness = Witness.of(recipe, table, values) if values.opaque else None
-    if witness and values.invalid is not None and not values.ordered:
-        # The NaN at the start of a user's own lag function is a gap, not an invalid value.
-        if not witness.agrees(recipe, memory.states) and _starts_or_ends(values.invalid):
-            values.invalid = None
+    if witness and values.doubtful is not None and witness.agrees(recipe, memory.states):
+        values.condemn(values.doubtful)
     return values, describe(recipe, values, memory, wanted, witness)
-
-
-def _starts_or_ends(mask: Array) -> bool:
-    number = int(mask.sum())
-    return bool(mask[:number].all() or mask[-number:].all())
 
 
 def describe(

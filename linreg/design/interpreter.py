@@ -7,39 +7,23 @@ missing through a comparison, or tell ``log(-1)`` from a value that was never th
 import ast
 import functools
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from linreg.arrays import Array
-from linreg.design import contrasts, operations
+from linreg.design import contrasts, foreign, operations
 from linreg.design.memory import Learner, Memory
 from linreg.design.moments import Moments
 from linreg.design.operations import Rows, gaps_in, with_gaps
 from linreg.design.recipe import ELEMENTWISE, LEARNING, PASS_THROUGH, Recipe, outside_data
-from linreg.design.transforms import Basis
 from linreg.errors import FormulaError
 from linreg.formula.expression import Expression, dotted
-from linreg.tables.columns import floats, gaps, normalize
+from linreg.tables.columns import gaps
 from linreg.tables.table import Table
 
-# The names below are those of pandas and numpy.
-_READ_GAPS = {
-    *("isna", "notna", "isnull", "notnull", "isnan", "isfinite", "fillna", "nan_to_num"),
-    *("where", "mask", "select", "combine_first", "replace", "ffill", "bfill", "shift"),
-}
-_USE_ORDER = {
-    *("shift", "diff", "pct_change", "rank", "rolling", "expanding", "ewm", "ffill", "bfill"),
-    *("interpolate", "cumsum", "cumprod", "cummax", "cummin", "cumcount", "groupby", "roll"),
-}
-_MAKE_GAPS = {
-    *("where", "mask", "select", "replace", "map", "cut", "qcut", "extract", "get", "getitem"),
-    *("to_numeric", "to_datetime", "Categorical"),
-}
-_TAKE_LISTS = {"isin", "cut", "qcut", "digitize", "interp", "map", "replace", "Categorical"}
-_KEEP_INTEGERS = {"astype", "isin", "map", "replace", "fillna", "to_datetime", "Categorical"}
 _AGGREGATES: dict[str, Callable[[Moments], float]] = {
     "mean": lambda moments: moments.mean,
     "sum": lambda moments: moments.mean * moments.count,
@@ -49,11 +33,10 @@ _AGGREGATES: dict[str, Callable[[Moments], float]] = {
     "var": lambda moments: moments.std() ** 2,
 }
 _NUMPY_AGGREGATES = {
-    getattr(np, prefix + name): name
+    id(getattr(np, prefix + name)): name
     for name in ("mean", "sum", "min", "max")
     for prefix in ("", "nan")
 }
-_NUMBERS_ONLY = frozenset(ELEMENTWISE.values())
 
 
 class Interpreter:
@@ -62,6 +45,7 @@ class Interpreter:
     def __init__(self, recipe: Recipe, table: Table, memory: Memory) -> None:
         self.recipe, self.table, self.memory = recipe, table, memory
         self.invalid: Array | None = None  # rows where an operation made NaN from valid input
+        self.doubtful: Array | None = None  # the same, where a lag in foreign code could be why
         self.opaque = False  # whether code ran that might look at other rows
         self.ordered = False  # whether code ran that is known to
 
@@ -157,10 +141,7 @@ class Interpreter:
         if not any(isinstance(value, Rows) for value in inputs):
             return result
         rows = Rows(result, node)
-        if rows.kind == "number" and (fresh := gaps(rows.column)) is not None:
-            if (inherited := gaps_in(inputs)) is not None:
-                fresh = fresh & ~inherited
-            self.invalid = fresh if self.invalid is None else self.invalid | fresh
+        self.invalid = _union(self.invalid, _fresh_gaps(rows, inputs))
         return rows
 
     def call(self, node: ast.Call) -> Any:
@@ -171,7 +152,7 @@ class Interpreter:
             return self.value(node.args[0])
         learner = self.learner(node)
         if name not in LEARNING and learner.knows_whole:
-            return learner.whole(_never, "")
+            return learner.recall()
         owner, attributes = self.owner(node.func, called=True)
         arguments = list(map(self.value, node.args))
         keywords = {str(keyword.arg): self.value(keyword.value) for keyword in node.keywords}
@@ -185,10 +166,14 @@ class Interpreter:
             if function is contrasts.C:
                 return Rows(function(arguments[0].column, *arguments[1:], **keywords), node)
             return self.transform(node, function, arguments, keywords)
-        if isinstance(function, np.ufunc) or function in _NUMBERS_ONLY:
+        if isinstance(function, np.ufunc) or name in ELEMENTWISE:
             return self.elementwise(node, function, arguments, keywords)
-        if function in _NUMPY_AGGREGATES and arguments == inputs[:1] != [] and not keywords:
-            return self.method(node, inputs[0], [_NUMPY_AGGREGATES[function]], [], {})
+        if (
+            id(function) in _NUMPY_AGGREGATES
+            and len(arguments) == len(inputs) == 1
+            and not keywords
+        ):
+            return self.method(node, inputs[0], [_NUMPY_AGGREGATES[id(function)]], [], {})
         return self.foreign(node, getattr(function, "__name__", ""), function, arguments, keywords)
 
     def transform(self, node: ast.Call, function: Any, arguments: list[Any], keywords: Any) -> Any:
@@ -217,7 +202,7 @@ class Interpreter:
         role = f"what goes into {name}()"
         values = [value.numbers(role) if isinstance(value, Rows) else value for value in arguments]
         result = function(*values, **keywords)
-        if inputs and result.dtype.kind != "f" and name not in _READ_GAPS:
+        if inputs and result.dtype.kind != "f" and name not in foreign.READ_GAPS:
             result = with_gaps(result, gaps_in(inputs))
         return self.computed(node, result, arguments)
 
@@ -243,8 +228,7 @@ class Interpreter:
             if (path, called) in self.recipe.sources or path[0] not in PASS_THROUGH:
                 names[path[0]] = self.resolve(path, called)[0]
         code = compile(ast.Expression(node), "<formula>", "eval")
-        columns = {name: value for name, value in names.items() if isinstance(value, Rows)}
-        return self.foreign(node, "", lambda **series: eval(code, names | series), [], columns)
+        return self.foreign(node, "", lambda **values: eval(code, values), [], names)
 
     def foreign(
         self,
@@ -254,44 +238,36 @@ class Interpreter:
         arguments: list[Any],
         keywords: dict[str, Any],
     ) -> Any:
-        """Call code that is not ours, on Series of its own."""
+        """Call code that is not ours. What it gives is rows, or an aggregate to freeze."""
         given = [*arguments, *keywords.values()]
-        inputs = list(_rows_in(given))
-        if not inputs:
+        if not (inputs := list(foreign.rows_in(given))):
             return function(*arguments, **keywords)
         learner = self.learner(node)
         if learner.knows_whole:
-            return learner.whole(_never, "")
-        if name not in _TAKE_LISTS and self.memory.mode == "learn":
+            return learner.recall()
+        if name not in foreign.TAKE_LISTS and self.memory.mode == "learn":
             for value in given:
-                if isinstance(value, np.ndarray | pd.Series) and value.shape == (len(self.table),):
+                if isinstance(value, np.ndarray | pd.Series | list) and len(value) == len(
+                    self.table
+                ):
                     raise outside_data(f"An argument of {ast.unparse(node)}")
-        # A condition with gaps has to reach most code as plain booleans, which hides the gaps.
-        sees_gaps = name in _READ_GAPS and name not in ("where", "mask", "select")
-        unwrap = functools.partial(_unwrap, name in _KEEP_INTEGERS, sees_gaps)
-        result = function(*unwrap(arguments), **{k: unwrap(v) for k, v in keywords.items()})
-        self.ordered |= name in _USE_ORDER
-        if not pd.api.types.is_scalar(result) and not hasattr(result, "shape"):
-            if not isinstance(result, list | tuple | dict):
-                return Rows(result, node)
-            result = result if isinstance(result, dict) else normalize(result)
+        result, made_nan = foreign.call(name, function, arguments, keywords)
+        self.ordered |= name in foreign.USE_ORDER
+        if not (
+            pd.api.types.is_scalar(result) or isinstance(result, dict) or hasattr(result, "shape")
+        ):
+            return Rows(result, node)
         if np.shape(result)[:1] != (len(self.table),):
             if self.memory.mode in ("replay", "predict"):
                 raise FormulaError(f"{ast.unparse(node)} did not give one value for each row.")
             return learner.whole(lambda: result, "Compute it first and write the number.")
         self.opaque = True
-        column = _as_column(result)
-        rows = Rows(column, node)
-        is_float = rows.kind == "number" and rows.column.dtype.kind == "f"
-        if not sees_gaps:
-            # A float could have been NaN, so it speaks for itself; other results could not.
-            trusted = is_float or name in _READ_GAPS
-            hiding = [value for value in inputs if value.kind == "boolean" or not trusted]
-            if not isinstance(column, Basis):
-                column = with_gaps(column, gaps_in(hiding))
-        if self.ordered or name in _MAKE_GAPS:
-            return Rows(column, node)
-        return self.computed(node, column, inputs)
+        rows = Rows(foreign.as_column(name, result, inputs), node)
+        if made_nan:
+            self.invalid = _union(self.invalid, _fresh_gaps(rows, inputs))
+        elif not self.ordered and name not in foreign.MAKE_GAPS:
+            self.doubtful = _union(self.doubtful, _fresh_gaps(rows, inputs))
+        return rows
 
     def learner(self, node: Any) -> Learner:
         return Learner(
@@ -299,41 +275,13 @@ class Interpreter:
         )
 
 
-def _never() -> None:
-    raise AssertionError("the state is known")
+def _fresh_gaps(result: Rows, inputs: list[Any]) -> Array | None:
+    """Where a numeric result is NaN and no input is missing."""
+    if result.kind != "number" or (missing := gaps(result.column)) is None:
+        return None
+    inherited = gaps_in(inputs)
+    return missing if inherited is None else missing & ~inherited
 
 
-def _rows_in(value: Any) -> Iterator[Rows]:
-    if isinstance(value, Rows):
-        yield value
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _rows_in(item)
-
-
-def _unwrap(keep_integers: bool, sees_gaps: bool, value: Any) -> Any:
-    if type(value) in (list, tuple):
-        return type(value)(_unwrap(keep_integers, sees_gaps, item) for item in value)
-    if not isinstance(value, Rows):
-        return value
-    column = value.column
-    if value.kind == "other":
-        return column
-    if value.kind == "number" and (column.dtype.kind == "f" or not keep_integers):
-        column = floats(column)
-    elif value.kind == "boolean" and isinstance(column, pd.Series) and not sees_gaps:
-        column = column.to_numpy(bool, na_value=False)
-    elif keep_integers and isinstance(column, np.ndarray) and column.dtype.kind == "i":
-        column = column.astype(np.int64)
-    return column.copy() if column.ndim > 1 else pd.Series(column, copy=True)
-
-
-def _as_column(result: Any) -> Any:
-    if isinstance(result, pd.Series | pd.DataFrame) and not result.index.is_monotonic_increasing:
-        raise FormulaError("The rows came back in another order. Use .transform() or a column.")
-    if np.ndim(result) == 1:
-        return normalize(result)
-    matrix = np.asarray(result, dtype=float).reshape(len(result), -1)
-    if isinstance(result, pd.DataFrame):
-        return Basis(matrix, tuple(map(str, result.columns)))
-    return matrix
+def _union(first: Array | None, second: Array | None) -> Array | None:
+    return first if second is None else second if first is None else first | second

@@ -53,6 +53,10 @@ class Learner:
             if self.memory.mode == "survey":
                 raise UnavailableError(f"{self.label} cannot be learned exactly in chunks. {cure}")
             self.memory.states[*self.place, -1] = compute()
+        return self.recall()
+
+    def recall(self) -> Any:
+        """What ``whole`` learned."""
         return self.memory.states[*self.place, -1]
 
     @property

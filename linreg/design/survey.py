@@ -141,6 +141,7 @@ def _see(values: Values, rows: Array | None) -> _Seen:
         data=values.data[:0].copy(),
         missing=None,
         invalid=None,
+        doubtful=None,
         labels=values.labels if values.declared or values.labels is None else [],
         factor=values.factor and dataclasses.replace(values.factor, column=None),
     )

@@ -38,6 +38,13 @@ class Values:
     factor: Factor | None = None
     opaque: bool = False
     ordered: bool = False
+    doubtful: Array | None = None  # NaN from foreign code: invalid, unless that code is a lag
+
+    def condemn(self, mask: Array | None) -> None:
+        """Count the missing rows among ``mask`` as invalid."""
+        if mask is not None and self.missing is not None:
+            made = mask & self.missing
+            self.invalid = made if self.invalid is None else self.invalid | made
 
 
 def evaluate(recipe: Recipe, table: Table, memory: Memory, wanted: str | None = None) -> Values:
@@ -62,10 +69,13 @@ def evaluate(recipe: Recipe, table: Table, memory: Memory, wanted: str | None = 
         raise FormulaError(f"{expression.label} does not give one value for each row.")
     values = _convert(recipe, table, result.data, wanted)
     values.opaque, values.ordered = interpreter.opaque, interpreter.ordered
-    if interpreter.invalid is not None and interpreter.invalid.any() and values.missing is not None:
-        # A shift moves the NaN to another row, so there any gap may be its doing.
-        made = values.missing if values.ordered else values.missing & interpreter.invalid
-        values.invalid = made if values.invalid is None else values.invalid | made
+    if values.missing is not None:
+        if interpreter.invalid is not None and interpreter.invalid.any():
+            # A shift moves the NaN to another row, so there any gap may be its doing.
+            values.condemn(values.missing if values.ordered else interpreter.invalid)
+        values.doubtful = interpreter.doubtful
+        if memory.mode != "learn":
+            values.condemn(values.doubtful)
     return values
 
 

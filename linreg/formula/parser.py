@@ -11,6 +11,7 @@ from linreg.formula.expression import Expression, code_expression, column_expres
 from linreg.formula.terms import Formula, Term, TermSet, collect, interact, join, power
 from linreg.formula.tokens import Token, check_nesting, fault, tokenize
 
+_LONE_DOT = re.compile(r"(?<![\w)\]`.])\.(?![\w.])")
 _BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "%in%": 3, ":": 4, "**": 5, "^": 5}
 
 
@@ -34,7 +35,11 @@ def updated(old: Formula, text: str) -> str:
     tokens = tokenize(text)
     pieces, dot = [], old.left
     for token in tokens:
-        pieces.append(dot if token.text == "." else token.text)
+        # Left of the tilde a dot may also be an argument, as in log(.).
+        is_argument = token.kind == "code" and "~" not in pieces
+        pieces.append(_LONE_DOT.sub(lambda _: old.left, token.text) if is_argument else token.text)
+        if token.text == ".":
+            pieces[-1] = dot
         if token.text == "~":
             dot = f"({old.right})"
         elif token.text == "|":

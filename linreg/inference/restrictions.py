@@ -1,6 +1,7 @@
 """Reading a linear hypothesis L b = q from text, a dict or matrices."""
 
 import ast
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -109,7 +110,7 @@ def _equations(node: ast.expr, size: int) -> list[Array]:
     if not isinstance(node, ast.Compare):
         return [_linear(node, size)]
     sides = [_linear(side, size) for side in (node.left, *node.comparators)]
-    return [left - right for left, right in zip(sides, sides[1:], strict=False)]
+    return [left - right for left, right in itertools.pairwise(sides)]
 
 
 def _linear(node: ast.expr, size: int) -> Array:

@@ -1,5 +1,6 @@
 """``stepwise`` and ``best_subsets``."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -91,7 +92,7 @@ def stepwise(
     model = ols(formula, data, weights=weights, subset=subset, missing=missing)
     pool = Pool.keeping(model.solved(), keep)
     steps = step_search(pool, start == "full", rules)
-    pvalues = [np.nan, *(pool.partial_f(*pair)[1] for pair in zip(steps, steps[1:], strict=False))]
+    pvalues = [np.nan, *(pool.partial_f(*pair)[1] for pair in itertools.pairwise(steps))]
     title = f"Stepwise search ({direction}) by {NAMES[criterion]}"
     return _outcome(
         model, pool, title, criterion, _path(pool, steps, pvalue=pvalues), steps, len(steps) - 1
@@ -182,7 +183,7 @@ def best_subsets(
 
 def _path(pool: Pool, models: Sequence[Candidate], **more: Any) -> pd.DataFrame:
     changes = [""]
-    for before, after in zip(models, models[1:], strict=False):
+    for before, after in itertools.pairwise(models):
         gained, lost = set(after.terms) - set(before.terms), set(before.terms) - set(after.terms)
         moves = [
             f"{sign} {pool.labels[at]}"

@@ -131,6 +131,7 @@ def _chosen(models: Sequence[ModelColumn], layout: Layout) -> list[str]:
         return [member for name in names for member in _members(models, name)]
 
     everything = [name for model in models for name in model.names]
+    everything.sort(key=lambda name: name not in ("Intercept", "const"))
     names = set(everything if layout.keep is None else expand(layout.keep)) - set(
         expand(layout.drop)
     )

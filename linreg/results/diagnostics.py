@@ -214,7 +214,7 @@ class Diagnostics(Printable):
         names = np.array(self._fit.design.names, dtype=object)[self._fit.basis.kept]
         involved = [names[row > 0.5].tolist() for row in shares]
         front = pd.DataFrame({"condition_index": indices, "involved": involved})
-        return front.join(pd.DataFrame(shares, columns=names), rsuffix="_")
+        return pd.concat([front, pd.DataFrame(shares, columns=names)], axis=1)
 
     def outliers(self, alpha: float = 0.05) -> pd.DataFrame:
         """The rows worth a look, the largest residual first.

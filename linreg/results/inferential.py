@@ -304,7 +304,7 @@ class InferentialResult(Result):
         """
         settings, estimates = slopes(self._fit, self._covariance, variable, at)
         frame = estimates_frame(estimates, alpha, None)
-        return pd.DataFrame(settings).join(frame, lsuffix="_")
+        return pd.DataFrame(settings).rename(columns={c: f"{c}_" for c in frame}).join(frame)
 
     def marginal_means(self, factor: str, alpha: float = 0.05) -> pd.DataFrame:
         """The fitted mean at each level, with other factors weighted equally and covariates at

@@ -51,7 +51,7 @@ class Misfit:
 
     gradient: exact.Pair
     ssr: float
-    gram: Array  # of X times the trial inverse, which should be the identity; may be empty
+    gram: Array  # of the rows times the trial's other columns, if it has any
 
     def merge(self, other: "Misfit") -> "Misfit":
         """The sums over the rows of both."""
@@ -92,17 +92,23 @@ def refine(solution: Solution, nobs: int, measure: Callable[[Array], Misfit]) ->
     # The residual loses size / |residual| to cancellation, and so does a weak coefficient.
     if condition <= allowed and solution.size <= allowed * math.sqrt(solution.ssr):
         return solution
+    rank, effects = basis.rank, solution.effects
     coef, factor, inverse = solution.coef[basis.kept], basis.factor, basis.inverse
     for step in range(_MOST_STEPS):
-        mend_factor = step == 0 and condition > allowed
-        trial = np.zeros((basis.rank + 1, basis.rank * mend_factor + 1))
+        mend_basis = step == 0 and condition > allowed
+        trial = np.zeros((rank + 1, (rank + 1) * mend_basis + 1))
         trial[:-1, -1], trial[-1, -1] = -coef, 1.0
-        if mend_factor:
-            trial[:-1, :-1] = inverse
+        if mend_basis:
+            # X times the inverse is nearly Q, and its own QR mends the factor. The response goes
+            # along less its first effect, which is most often its mean.
+            trial[:-1, :rank] = inverse
+            trial[:-1, rank], trial[-1, rank] = -effects[0] * inverse[:, 0], 1.0
         misfit = measure(trial)
-        if mend_factor:
-            correction = lapack.dpotrf(misfit.gram)[0]
-            factor, inverse = correction @ factor, inverse @ lapack.dtrtri(correction)[0]
+        if mend_basis:
+            correction = lapack.dpotrf(misfit.gram[:rank, :rank])[0]
+            undo = lapack.dtrtri(correction)[0]
+            effects = misfit.gram[rank, :rank] @ undo + effects[0] * correction[:, 0]
+            factor, inverse = correction @ factor, inverse @ undo
         move = misfit.gradient[0][:-1, 0] @ inverse
         coef, tail = exact.two_sum(coef, inverse @ move)
         gain = float(move.dot(move))
@@ -113,7 +119,7 @@ def refine(solution: Solution, nobs: int, measure: Callable[[Array], Misfit]) ->
     full, full_tail = np.zeros((2, len(basis.norms)))
     full[basis.kept], full_tail[basis.kept] = coef, tail
     basis = dataclasses.replace(basis, factor=factor, inverse=inverse)
-    return Solution(basis, solution.effects, full, ssr, full_tail)
+    return Solution(basis, effects, full, ssr, full_tail)
 
 
 def is_exact(solution: Solution) -> bool:

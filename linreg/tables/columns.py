@@ -76,7 +76,7 @@ def kind_of(column: Column) -> str:
         return "date"
     if dtype.kind == "c":
         return "complex"
-    if dtype == object:
+    if types.is_object_dtype(dtype):
         inferred = types.infer_dtype(column.iloc[:1000], skipna=True)
         if inferred in ("date", "datetime", "datetime64", "time", "timedelta", "period"):
             return "date"

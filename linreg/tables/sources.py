@@ -95,7 +95,7 @@ class _FunctionSource(_LocalSource):
 
 class _ArrowSource(_LocalSource):
     def __init__(self, data: Any) -> None:
-        self.name = "The dataset"
+        self.name, self._open = "The dataset", None
         if isinstance(data, str | os.PathLike | list):
             paths = list(map(os.path.abspath, data if isinstance(data, list) else [data]))
             self.name = f"The Parquet source {str(data)!r}"
@@ -104,7 +104,8 @@ class _ArrowSource(_LocalSource):
             datasets = require("pyarrow.dataset")
             cure = " Only Parquet is read by path; read other files with pandas."
             source = paths if isinstance(data, list) else paths[0]
-            data = self._guarded(lambda: datasets.dataset(source, partitioning="hive"), cure)
+            self._open = functools.partial(datasets.dataset, source, partitioning="hive")
+            data = self._guarded(self._open, cure)
         self.dataset = data
         self.header = ColumnTable({name: [] for name in data.schema.names}, 0)
         if not self.header.names:
@@ -139,7 +140,8 @@ class _ArrowSource(_LocalSource):
                         f"{schema.field(name).type} in earlier files. Write it with one type."
                     ) from error
                 schema = schema.set(schema.get_field_index(name), common)
-        return dataset if schema == dataset.schema else dataset.replace_schema(schema)
+        # A dataset of the user's keeps its own schema, and its filter.
+        return self._open(schema) if self._open and schema != dataset.schema else dataset
 
     def chunks(self, columns: Sequence[str]) -> Iterator[tuple[Table, str]]:
         arrow, dataset = require("pyarrow"), self._with_common_types(columns)

@@ -1,0 +1,107 @@
+# Writes values.json, the numbers that the tests pin. Run from the project's root:
+#     Rscript tests/reference/make.R
+suppressPackageStartupMessages({
+  library(jsonlite); library(sandwich); library(lmtest); library(car); library(splines)
+  library(emmeans); library(fixest); library(glmnet); library(quantreg); library(leaps)
+})
+invisible(Sys.setlocale("LC_COLLATE", "C"))
+read <- function(name) read.csv(file.path("data", paste0(name, ".csv")), stringsAsFactors = TRUE)
+auto <- read("Auto"); seats <- read("Carseats"); hitters <- read("Hitters"); wage <- read("Wage")
+plain <- function(x) if (is.null(dim(x))) as.numeric(x) else matrix(as.numeric(as.matrix(x)), nrow(x))
+se <- function(v) plain(sqrt(diag(v)))
+test <- function(t) c(t$statistic, t$p.value, use.names = FALSE)
+out <- list()
+
+# Each formula as linreg and as R spell it. New rows reach beyond the data.
+new <- data.frame(horsepower = c(40, 100, 240), weight = c(2000, 3000, 5200), origin = c(1, 2, 3),
+                  year = c(70, 76, 82), acceleration = c(10, 15, 20))
+formulas <- list(
+  c("mpg ~ horsepower * weight + C(origin)", "mpg ~ horsepower * weight + factor(origin)"),
+  c("log(mpg) ~ C(origin) / weight", "log(mpg) ~ factor(origin) / weight"),
+  c("mpg ~ 0 + weight + acceleration", "mpg ~ 0 + weight + acceleration"),
+  c("mpg ~ (horsepower + weight + year)**2", "mpg ~ (horsepower + weight + year)^2"),
+  c("mpg ~ C(origin, Sum) + scale(weight)", "mpg ~ C(factor(origin), sum) + scale(weight)"),
+  c("mpg ~ C(origin, Helmert)", "mpg ~ C(factor(origin), helmert)"),
+  c("mpg ~ C(origin, Poly)", "mpg ~ ordered(origin)"),
+  c("mpg ~ C(origin, Treatment(3))", "mpg ~ relevel(factor(origin), '3')"),
+  c("mpg ~ poly(horsepower, 4)", "mpg ~ poly(horsepower, 4)"),
+  c("mpg ~ poly(horsepower, 3, raw=True)", "mpg ~ poly(horsepower, 3, raw = TRUE)"),
+  c("mpg ~ poly(horsepower, weight, degree=2)", "mpg ~ poly(horsepower, weight, degree = 2)"),
+  c("mpg ~ bs(horsepower, df=6, extrapolation='extend')", "mpg ~ bs(horsepower, df = 6)"),
+  c("mpg ~ ns(horsepower, df=4) * C(origin)", "mpg ~ ns(horsepower, df = 4) * factor(origin)"),
+  c("mpg ~ ns(weight, knots=[2500, 3500])", "mpg ~ ns(weight, knots = c(2500, 3500))"),
+  c("mpg ~ fourier(year, 12, 1)", "mpg ~ sin(2 * pi * year / 12) + cos(2 * pi * year / 12)"),
+  c("mpg ~ weight + offset(year / 2)", "mpg ~ weight + offset(year / 2)"),
+  c("mpg ~ log(weight, 10) + sqrt(year)", "mpg ~ log(weight, 10) + sqrt(year)"))
+out$formulas <- setNames(lapply(formulas, function(f) {
+  m <- lm(as.formula(f[2]), auto); s <- summary(m)
+  list(table = plain(s$coefficients), fit = c(s$sigma, s$r.squared, s$adj.r.squared, s$fstatistic[[1]], logLik(m)),
+       prediction = plain(suppressWarnings(predict(m, new, interval = "prediction"))))
+}), sapply(formulas, `[`, 1))
+out$learned_with_gaps <- plain(coef(lm(Salary ~ scale(Hits) + poly(Years, 2), hitters)))
+
+m <- lm(mpg ~ horsepower + weight + factor(origin), auto, weights = acceleration)
+out$robust <- c(sapply(paste0("HC", 0:4), function(k) se(vcovHC(m, k)), simplify = FALSE), list(
+  HAC = se(NeweyWest(m, lag = 4, prewhite = FALSE, adjust = FALSE)),
+  one_way = se(vcovCL(m, ~year, type = "HC1")), two_way = se(vcovCL(m, ~year + name, type = "HC1")),
+  type2 = plain(Anova(m, white.adjust = "hc3")[1:3, 2:3])))
+out$influence <- plain(cbind(hatvalues(m), rstandard(m), rstudent(m), cooks.distance(m), dffits(m), covratio(m), dfbetas(m))[1:8, ])
+out$weighted <- list(llf = plain(logLik(m)), gvif = plain(vif(m)), drop1 = plain(drop1(m, test = "F")[-1, c(1, 2, 5, 6)]),
+                     prediction = plain(predict(m, new, interval = "prediction", weights = new$acceleration)))
+g <- nlme::gls(mpg ~ horsepower + weight, auto, correlation = nlme::corAR1(0.5, fixed = TRUE))
+out$gls <- list(table = plain(summary(g)$tTable), sigma = g$sigma, llf = plain(logLik(update(g, method = "ML"))))
+
+sum_coded <- function(f, d, ...) { old <- options(contrasts = c("contr.sum", "contr.poly")); on.exit(options(old)); do.call(lm, list(f, d, ...)) }
+m <- lm(Sales ~ ShelveLoc * US * Price + Age, seats, weights = Population)
+out$anova <- list(plain(anova(m)[, c(1, 2, 4, 5)]), plain(Anova(m)[, c(2, 1, 3, 4)]),
+                  plain(Anova(sum_coded(formula(m), seats, weights = seats$Population), type = 3)[, c(2, 1, 3, 4)]))
+out$nested_type3 <- plain(Anova(sum_coded(Sales ~ ShelveLoc / US + ShelveLoc:Price, seats), type = 3)[, c(2, 1, 3, 4)])
+out$empty_cells <- plain(Anova(lm(mpg ~ factor(cylinders) * factor(origin), auto))[, c(2, 1, 3, 4)])
+out$three_models <- plain(anova(lm(mpg ~ weight, auto), lm(mpg ~ poly(weight, 2), auto), lm(mpg ~ poly(weight, 2) + year, auto))[-1, ])
+
+m <- lm(wage ~ education * jobclass + log(age) + health, wage)
+e <- suppressMessages(emmeans(m, "education"))
+out$means <- c(list(means = plain(summary(e)[, c(2, 3, 5, 6)])), sapply(c("tukey", "holm", "bonferroni", "none"),
+  function(a) plain(summary(pairs(e, adjust = a), infer = TRUE)[, c(2, 3, 8, 5, 6)]), simplify = FALSE))
+out$delta <- plain(deltaMethod(lm(mpg ~ horsepower + I(horsepower^2), auto), "-b1 / (2 * b2)", parameterNames = paste0("b", 0:2))[, 1:2])
+
+m <- lm(mpg ~ horsepower + weight, auto); few <- lm(mpg ~ horsepower + weight, auto[1:60, ])
+out$tests <- list(breusch_pagan = test(bptest(m)), reset = test(resettest(m)), shapiro = test(shapiro.test(resid(m))),
+  white = test(bptest(m, ~ horsepower * weight + I(horsepower^2) + I(weight^2), data = auto)),
+  goldfeld_quandt = test(gqtest(m)), durbin_watson = test(dwtest(m)), breusch_godfrey = test(bgtest(m)))
+out$other_tests <- list(exact_dw = test(dwtest(few, iterations = 100)), bg3 = test(bgtest(m, order = 3)),
+  gq = test(gqtest(m, fraction = 0.2, order.by = auto$weight, alternative = "two.sided")),
+  outlier = unlist(outlierTest(m)[1:3], use.names = FALSE), boxcox = plain(powerTransform(m)$lambda))
+
+out$rlm <- sapply(c("huber", "bisquare"), simplify = FALSE, function(psi) {
+  m <- MASS::rlm(mpg ~ horsepower + weight + year, auto, psi = paste0("psi.", psi), acc = 1e-13, maxit = 500)
+  list(table = plain(summary(m)$coefficients[, 1:2]), scale = m$s)
+})
+out$quantreg <- lapply(c(0.25, 0.9), function(tau) {
+  m <- rq(mpg ~ horsepower + weight + year, tau, auto)
+  list(table = plain(summary(m, se = "ker")$coefficients[, 1:2]), objective = m$rho)
+})
+complete <- na.omit(hitters); x <- model.matrix(Salary ~ ., complete)[, -1]; y <- complete$Salary
+net <- function(alpha, lambda) plain(as.numeric(coef(glmnet(x, y, alpha = alpha, lambda = lambda, thresh = 1e-22, maxit = 1e8))))
+out$glmnet <- list(lasso = net(1, 10), ridge = net(0, 0.5 * sqrt(mean((y - mean(y))^2))))
+m <- lm(cbind(mpg, acceleration, displacement) ~ weight + factor(origin), auto)
+out$manova <- sapply(c(pillai = "Pillai", wilks = "Wilks", hotelling = "Hotelling-Lawley", roy = "Roy"),
+  function(t) plain(summary(manova(m), test = t)$stats[1:2, -1]), simplify = FALSE)
+out$subsets <- sapply(c("exhaustive", "forward", "backward"), function(method)
+  summary(regsubsets(Salary ~ ., complete, nvmax = 19, method = method))$rss, simplify = FALSE)
+out$step <- deviance(step(lm(Sales ~ (Price + ShelveLoc + US + Age + Income + Urban)^2, seats), trace = 0))
+
+absorbed <- function(f, ...) {
+  m <- feols(f, auto, fixef.tol = 1e-11, notes = FALSE, ...)
+  list(table = plain(coeftable(m)), fit = c(nobs(m), r2(m, c("r2", "ar2", "wr2")), use.names = FALSE))
+}
+out$fixest <- list(
+  iid = absorbed(mpg ~ horsepower + weight | year + cylinders, vcov = "iid"),
+  hetero = absorbed(mpg ~ horsepower + weight | year + cylinders + origin, vcov = "hetero", weights = ~acceleration),
+  nested = absorbed(mpg ~ horsepower + weight | year + cylinders, cluster = ~year),
+  singletons = absorbed(mpg ~ horsepower + weight | name + year, cluster = ~name),
+  two_way = absorbed(mpg ~ horsepower + weight | year, cluster = ~year + name),
+  crossed = absorbed(mpg ~ horsepower + weight | year^origin + cylinders, cluster = ~year))
+
+lines <- sprintf('  "%s": %s', names(out), sapply(out, toJSON, digits = I(15), auto_unbox = TRUE, na = "null"))
+writeLines(c("{", paste(lines, collapse = ",\n"), "}"), "tests/reference/values.json")

@@ -1,0 +1,99 @@
+"""The bootstrap and simulation."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import linreg.inference.bootstrap
+import linreg.progress
+from linreg import glsar, ols
+from tests.support import close, panel, refused, small, warned
+
+CLUSTERED = {"cov_type": "cluster", "cov_kwds": {"groups": "firm"}}
+PEERS = {
+    "pairs": {"cov_type": "HC1"},
+    "residual": {},
+    "wild": {"cov_type": "HC1"},
+    "cluster": CLUSTERED,
+    "wild-cluster": CLUSTERED,
+    "block": {"cov_type": "HAC", "cov_kwds": {"maxlags": 8}},
+}
+
+
+@pytest.fixture
+def model():
+    data = panel()
+    data["y"] += np.sin(data.firm * 7.0) + np.sin(data.index / 3)
+    return ols("y ~ x + g", data, weights="w")
+
+
+@pytest.mark.parametrize("method", PEERS)
+def test_each_method_estimates_its_sandwich(model, method):
+    result = model.fit(**PEERS[method])
+    close(result.bootstrap(3000, method, seed=0).bse, result.bse, 0.1)
+
+
+@pytest.mark.parametrize("method", PEERS)
+def test_batched_fits_equal_refits(model, method):
+    result = model.fit(**PEERS[method])
+    batched = result.bootstrap(20, method, seed=3)
+    close(batched.samples, result.bootstrap(20, method, lambda r: r.params, seed=3).samples)
+    assert not np.allclose(batched.samples, result.bootstrap(20, method, seed=4).samples)
+
+
+@pytest.mark.parametrize("method", ["pairs", "cluster"])
+def test_wide_models_take_the_same_draws(model, method, monkeypatch):
+    result = model.fit(**CLUSTERED)
+    want = result.bootstrap(20, method, seed=3).samples
+    monkeypatch.setattr(linreg.inference.bootstrap, "_MOST_PRODUCTS", 0)
+    close(result.bootstrap(20, method, seed=3).samples, want)
+
+
+def test_bca_agrees_with_scipy():
+    y = np.random.default_rng(0).lognormal(size=40)
+    boot = ols("y ~ 1", {"y": y}).fit().bootstrap(4000, seed=0)
+    boot.bootstrap_distribution = boot.samples.to_numpy().ravel()
+    for kind, method in (("bca", "BCa"), ("percentile", "percentile")):
+        theirs = stats.bootstrap((y,), np.mean, n_resamples=0, bootstrap_result=boot, method=method)
+        close(boot.conf_int(kind), theirs.confidence_interval)
+
+
+def test_any_statistic(auto):
+    result = ols("mpg ~ horsepower + weight", auto).fit()
+    boot = result.bootstrap(100, statistic=lambda r: r.diagnostics.vif().gvif, seed=0)
+    limits = boot.conf_int("bca")
+    assert limits.index.tolist() == ["horsepower", "weight"]
+    assert (limits[0] < boot.estimate).all() and (boot.estimate < limits[1]).all()
+
+
+def test_rank_deficient_resamples_are_counted():
+    result = ols("y ~ g", small(g=list("aaaabbbc"))).fit()
+    with warned("rank deficient"):
+        boot = result.bootstrap(500, seed=0)
+        refits = result.bootstrap(500, statistic=lambda r: r.params, seed=0)
+    assert boot.rank_deficient == refits.rank_deficient == 500 - len(boot.samples)
+    assert 140 < boot.rank_deficient < 220  # a resample lacks the lone row a third of the time
+
+
+def test_a_long_run_shows_progress(model, capsys, monkeypatch):
+    model.fit().bootstrap(10)
+    assert not capsys.readouterr().err
+    monkeypatch.setattr(linreg.progress, "QUIET_SECONDS", 0)
+    model.fit().bootstrap(10)
+    assert "Bootstrap" in capsys.readouterr().err
+
+
+def test_clusters_are_needed(model):
+    with refused("groups="):
+        model.fit().bootstrap(method="cluster")
+
+
+def test_simulate(model, auto):
+    result = model.fit()
+    draws = result.simulate(400, seed=0)
+    noise = draws.sub(result.fittedvalues, axis=0).mul(np.sqrt(model.weights), axis=0)
+    close(noise.to_numpy().std(), result.rse, 0.01)
+    assert draws.equals(result.simulate(400, seed=0))
+    series = glsar("mpg ~ weight", auto).fit()
+    errors = series.simulate(200, seed=0).sub(series.fittedvalues, axis=0).to_numpy()
+    close(np.corrcoef(errors[1:].ravel(), errors[:-1].ravel())[0, 1], series.rho, 0.03)

@@ -1,0 +1,87 @@
+"""Plots draw the right numbers on the axes that they are given."""
+
+import sys
+
+import matplotlib
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+
+from linreg import best_subsets, lasso, ols
+from tests.support import close, panel, refused, small, warned
+
+SINGLE = {
+    **dict.fromkeys(
+        ["residuals", "qq", "scale_location", "leverage", "influence", "acf", "coefficients"], ()
+    ),
+    **dict.fromkeys(["added_variable", "partial_residual", "effect"], ("x",)),
+}
+
+
+@pytest.mark.parametrize("name", SINGLE)
+@pytest.mark.parametrize("rows", [40, 12_000])
+def test_each_plot_uses_the_given_axes_and_no_global_style(name, rows):
+    with warned("Aliased"):
+        result = ols("y ~ x + g + z + I(2 * z)", panel(rows), weights="w").fit()
+    figure, ax = plt.subplots()
+    style = dict(matplotlib.rcParams)
+    assert getattr(result.plot, name)(*SINGLE[name], ax=ax) is ax
+    figure.canvas.draw()
+    assert ax.has_data() and ax.get_xlabel()
+    assert plt.get_fignums() == [figure.number]
+    assert dict(matplotlib.rcParams) == style
+
+
+def test_the_four_panels_name_the_worst_rows(auto):
+    result = ols("mpg ~ horsepower", auto.set_index("name")).fit()
+    first = result.plot().axes[0]
+    close(first.collections[0].get_offsets(), np.column_stack([result.fittedvalues, result.resid]))
+    assert [text.get_text() for text in first.texts] == result.resid.abs().nlargest(
+        3
+    ).index.tolist()
+
+
+def test_the_added_variable_slope_is_the_coefficient():
+    result = ols("y ~ x + z + g", panel()).fit()
+    x, y = result.plot.added_variable("z").collections[0].get_offsets().T
+    close(x, ols("z ~ x + g", panel()).fit().resid, atol=1e-10)
+    close(x @ y / (x @ x), result.params["z"])
+    assert len(result.plot.added_variable().axes) == 5
+
+
+def test_the_effect_curve_is_the_prediction(auto):
+    result = ols("mpg ~ poly(horsepower, 2) * C(origin)", auto).fit()
+    ax = result.plot.effect("horsepower", by="origin")
+    x, mean = ax.lines[0].get_data()
+    want = result.predict({"horsepower": x, "origin": 1}, "prediction")
+    close([mean, ax.lines[1].get_ydata(), ax.lines[2].get_ydata()], want.T)
+    close(ax.collections[0].get_offsets(), auto.query("origin == 1")[["horsepower", "mpg"]])
+    assert len(result.plot.effect("origin", by="horsepower").get_xticks()) == 3
+    with refused("plot.effect"):
+        result.plot.partial_residual("horsepower")
+
+
+def test_names_stay_text():
+    name = r"$\bad{ $"
+    data = (
+        small(g=["_a", "$_$"] * 4)
+        .rename(columns={"x": name})
+        .set_axis([f"${k}^^$" for k in range(8)])
+    )
+    result = ols(f"y ~ `{name}` + g", data).fit()
+    for drawn in (result.plot(), result.plot.effect(name, by="g"), result.plot.coefficients()):
+        drawn.figure.canvas.draw()
+    assert "bad" in drawn.get_yticklabels()[0].get_text()
+
+
+def test_paths(auto):
+    search = best_subsets("mpg ~ . - name", auto, criterion="cv", folds=3)
+    close(search.plot().lines[0].get_ydata(), search.path.cv)
+    result = lasso("mpg ~ . - name", auto).fit()
+    close(result.plot().axes[1].lines[0].get_ydata(), result.cv.rmse)
+
+
+def test_a_missing_extra_says_how_to_install_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
+    with refused("pip install matplotlib"):
+        ols("y ~ x", small()).fit().plot()
