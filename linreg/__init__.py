@@ -5,7 +5,7 @@ The examples in these docstrings take ``auto`` to be ``pd.read_csv("data/Auto.cs
 
 >>> result = ols("mpg ~ horsepower * weight + C(origin)", auto).fit()
 >>> round(result.rsquared, 3)
-0.756
+0.755
 """
 
 from linreg import stats

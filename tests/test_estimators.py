@@ -138,6 +138,17 @@ def test_penalties_agree_with_scikit_learn(rows):
     close(result.path.loc[result.alpha], result.params)
 
 
+@pytest.mark.parametrize("formula", ["medv ~ (.)**2", "medv ~ poly(tax, 6, raw=True) + I(2 * tax)"])
+@pytest.mark.parametrize("rows", [40, 506])
+def test_the_lasso_is_exact_on_collinear_columns(boston, formula, rows):
+    model = lasso(formula, boston.sample(rows, random_state=1))
+    result, x = model.fit(1e-3), model.exog[:, 1:]
+    pull = result.resid @ (x - x.mean(axis=0)) / np.maximum(x.std(axis=0), 1e-9) / rows / 1e-3
+    signs = np.sign(result.params[1:])
+    close(pull[signs != 0], signs[signs != 0], 1e-6)
+    assert np.abs(pull).max() < 1 + 1e-6
+
+
 @pytest.mark.parametrize("model", [ridge, lasso])
 def test_whole_weights_act_as_repeated_rows(model):
     data = panel(50).assign(w=np.arange(50) % 3 + 1, constant=7.0)

@@ -329,7 +329,8 @@ used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 2**31, used + 2**31))
 resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 for formula, data in [
-    (f"x0 ~ ({' + '.join(wide.columns[1:])})**10", wide), ("x0 ~ " + "*".join(wide.columns[1:]), wide),
+    (f"x0 ~ ({' + '.join(wide.columns[1:])})**10", wide),
+    ("x0 ~ " + "*".join(wide.columns[1:]), wide),
     (f"x0 ~ poly({', '.join(wide.columns[1:])}, degree=9)", wide), ("x0 ~ bs(x1, df=10**8)", wide),
     ("y ~ id", tall), ("y ~ C(a) * C(b)", tall), ("y ~ fourier(a, 12, 4000)", tall),
 ]:

@@ -187,7 +187,10 @@ def test_a_result_pickles_into_a_fresh_process(tmp_path):
     want = result.predict(panel(9, 1), "prediction")
     str(result.diagnostics)
     (tmp_path / "fit").write_bytes(pickle.dumps((result, panel(9, 1), want)))
-    code = "import pickle; r, new, want = pickle.load(open('fit', 'rb')); print(r.summary()); assert r.predict(new, 'prediction').equals(want)"
+    code = (
+        "import pickle; r, new, want = pickle.load(open('fit', 'rb')); print(r.summary()); "
+        "assert r.predict(new, 'prediction').equals(want)"
+    )
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True, capture_output=True)
 
 

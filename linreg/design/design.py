@@ -69,12 +69,12 @@ class Design:
         """Whether the block's constant is the model's first column."""
         return self.formula.intercept and not self.formula.absorbed
 
-    @property
+    @cached_property
     def columns(self) -> slice:
         """The model's columns within a block."""
         return slice(0, len(self.names)) if self.intercept else slice(1, len(self.names) + 1)
 
-    @property
+    @cached_property
     def width(self) -> int:
         """The number of columns in a block."""
         return self.columns.stop + len(self.formula.responses)
@@ -84,7 +84,7 @@ class Design:
         """The label of the first response."""
         return self.variables[0].label
 
-    @property
+    @cached_property
     def offsets(self) -> range:
         """The positions of the offsets among the variables."""
         first = len(self.formula.responses)

@@ -2,7 +2,7 @@
 
 import ast
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,9 @@ from linreg.errors import FormulaError
 from linreg.tables.columns import floats, gaps, kind_of
 from linreg.tables.misread import not_numbers
 
-ARITHMETIC = {
+Operations = dict[type, Callable[..., Any]]
+
+ARITHMETIC: Operations = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
@@ -27,7 +29,7 @@ ARITHMETIC = {
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
 }
-COMPARISONS = {
+COMPARISONS: Operations = {
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
     ast.Lt: operator.lt,
@@ -35,7 +37,7 @@ COMPARISONS = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
-LOGIC = {
+LOGIC: Operations = {
     ast.BitAnd: operator.and_,
     ast.And: operator.and_,
     ast.BitOr: operator.or_,
@@ -106,7 +108,7 @@ def arithmetic(kind: type, operands: list[Any]) -> Any:
     if any(value.kind == "date" for value in rows) and kind in (ast.Add, ast.Sub, ast.Div):
         return ARITHMETIC[kind](*(v.column if isinstance(v, Rows) else v for v in operands))
     if rows:
-        values = [v.numbers() if isinstance(v, Rows) else float(v) for v in operands]
+        values: list[Any] = [v.numbers() if isinstance(v, Rows) else float(v) for v in operands]
         if any(np.ndim(value) == 2 for value in values):
             values = [value[:, None] if np.ndim(value) == 1 else value for value in values]
         result = ARITHMETIC[kind](*values)
@@ -114,7 +116,7 @@ def arithmetic(kind: type, operands: list[Any]) -> Any:
         return with_gaps(result, gaps_in(rows)) if kind is ast.Pow else result
     if kind is ast.Pow:
         # Python's integers would compute 9**9**9 digit by digit.
-        result = np.power(*map(np.float64, operands))
+        result = np.float64(operands[0]) ** np.float64(operands[1])
         return int(result) if result.is_integer() and abs(result) < 2**53 else result
     return ARITHMETIC[kind](*operands)
 

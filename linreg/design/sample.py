@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -14,6 +14,7 @@ from linreg.arrays import Array
 from linreg.design.design import Design, Monomial
 from linreg.errors import LimitError
 from linreg.tables.table import Table
+from linreg.threads import blas_threads_for
 
 Summary = TypeVar("Summary")
 Where = slice | Array
@@ -100,7 +101,8 @@ class Sample:
     def take(self, rows: Array) -> "Sample":
         """Some of the rows, by position among those used; they may repeat."""
         weights = None if self.weights is None else self.weights[rows]
-        return dataclasses.replace(self, rows=self.positions[rows], weights=weights)
+        positions = rows if self.rows is None else self.rows[rows]
+        return Sample(self.design, self.table, self.values, positions, weights)
 
     def with_response(self, response: Array) -> "Sample":
         """The same rows with other values of the response."""
@@ -147,14 +149,13 @@ class Sample:
                 out.fill(1.0)
             return out
         for number, (variable, column) in enumerate(monomial):
-            values = self.values[variable]
-            values = values[where] if column is None else values[where, column]
+            values = self.values[variable] if column is None else self.values[variable][:, column]
             if out is None:
-                out = values.astype(np.float64)
+                out = values[where].astype(np.float64)
             elif number:
-                out *= values
+                out *= values[where]
             else:
-                out[:] = values
+                out[:] = values[where]
         return out
 
     def write_responses(self, where: Where, out: Array) -> None:
@@ -168,12 +169,13 @@ class Sample:
         """Unweighted blocks in Fortran order. Each may be overwritten, and is by the next."""
         design, size = self.design, self.block_rows
         buffer = np.empty(design.width * min(size, len(self)))
-        for span, where in self.spans(size):
-            out = buffer[: design.width * (span.stop - span.start)].reshape(design.width, -1)
-            codes = {factor: self.values[factor][where] for factor in design.factors}
-            design.fill(out, lambda m, into, where=where: self.product(where, m, into), codes)  # type: ignore[misc]
-            self.write_responses(where, out[design.columns.stop :])
-            yield span, out.T
+        with blas_threads_for(len(self), design.width):
+            for span, where in self.spans(size):
+                out = buffer[: design.width * (span.stop - span.start)].reshape(design.width, -1)
+                codes = {factor: self.values[factor][where] for factor in design.factors}
+                design.fill(out, partial(self.product, where), codes)
+                self.write_responses(where, out[design.columns.stop :])
+                yield span, out.T
 
     def matrix(self) -> Array:
         """All blocks as one matrix."""

@@ -1,6 +1,5 @@
 """Evaluating a variable on a table, into numbers or level codes."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +15,7 @@ from linreg.design.operations import Rows
 from linreg.design.recipe import Recipe
 from linreg.design.transforms import Basis
 from linreg.errors import DataError, FormulaError, LinregError, LinregWarning, listing
-from linreg.tables.columns import Column, floats, gaps, kind_of, normalize
+from linreg.tables.columns import Column, factorize, floats, kind_of, normalize
 from linreg.tables.misread import not_numbers
 from linreg.tables.table import Table
 
@@ -103,10 +102,13 @@ def _convert(recipe: Recipe, table: Table, result: Any, wanted: str | None) -> V
 
 
 def _numbers(data: Array, suffixes: tuple[str, ...] | None) -> Values:
-    if data.dtype.kind != "f" or math.isfinite(np.add.reduce(data, axis=None)):
+    if data.dtype.kind != "f" or (finite := np.isfinite(data)).all():
         return Values(data, suffixes=suffixes)
-    infinite = np.isinf(data) if data.ndim == 1 else np.isinf(data).any(axis=1)
-    return Values(data, gaps(data), infinite if infinite.any() else None, suffixes)
+    faulty: Any = ~finite if data.ndim == 1 else ~finite.all(axis=1)
+    if not np.isinf(data[np.flatnonzero(faulty)]).any():
+        return Values(data, faulty, None, suffixes)
+    infinite: Any = np.isinf(data).reshape(len(data), -1).any(axis=1)
+    return Values(data, faulty & ~infinite, infinite, suffixes)
 
 
 def _as_given(recipe: Recipe, table: Table, column: Column) -> Column:
@@ -126,9 +128,7 @@ def _labels(label: str, column: Column, factor: Factor | None) -> Values:
         codes, labels = column.array.codes, column.dtype.categories.tolist()
     else:
         try:
-            codes, uniques = pd.factorize(
-                column if isinstance(column, np.ndarray) else column.array
-            )
+            codes, uniques = factorize(column)
         except TypeError as error:
             message = f"{label!r} holds lists or other containers. Give it one value in each cell."
             raise DataError(message) from error

@@ -31,7 +31,7 @@ def boxcox(fit: Fit, alpha: float) -> Profile:
         raise UnavailableError(
             "The Box-Cox profile needs an intercept, and no offset, absorbed effects or whitening."
         )
-    sample = fit.rows.in_memory("")
+    sample = fit.sample
     if len(rows := np.flatnonzero(sample.response() <= 0)):
         raise DataError(
             f"Box-Cox needs a positive response, but {fit.design.response} is not in "

@@ -1,10 +1,11 @@
-"""Looking for the strongest curve and the strongest funnel in the residuals."""
+"""What the report looks for: the strongest curve, the strongest funnel, and remote rows."""
 
 import itertools
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from linreg.arrays import Array, column_norms, ratio
 from linreg.diagnostics.collinearity import base_terms
@@ -50,7 +51,8 @@ class Scene:
         part = sample.take(rows)
         matrix = part.matrix()[:, design.columns]
         roots = np.ones(len(rows)) if part.root_weights is None else part.root_weights
-        predictors, indicators = {FITTED: fit.fitted[rows]}, {}
+        predictors = {FITTED: fit.fitted[rows]}
+        indicators: dict[str, Array] = {}
         for term in base_terms(design)[:_MOST_PREDICTORS]:
             variable, values = design.variables[term.variables[0]], part.variable(term.variables[0])
             if variable.levels is not None and len(variable.levels) <= 20:
@@ -137,3 +139,22 @@ def strongest_funnel(scene: Scene) -> Pattern | None:
     pvalue = t_pvalue(r[best] * np.sqrt(df / max(1 - r[best] ** 2, 1e-300)), df) * len(trials)
     size = sizes[x >= high].mean() / max(sizes[x <= low].mean(), 1e-300)
     return Pattern(*list(trials)[best], float(size), float(min(pvalue, 1)))
+
+
+def remoteness(fit: Fit, rows: Array) -> tuple[Array, Array]:
+    """Mahalanobis distances of some rows, and the chance that normal data has a row as far out.
+
+    Only the plain predictors count, since in any data some square or product is far out.
+    """
+    design, n = fit.design, fit.nobs
+    variables = [term.variables[0] for term in base_terms(design)]
+    plain = [fit.sample.variable(at) for at in variables if design.variables[at].levels is None]
+    x = np.array([v if v.ndim == 1 else v[:, 0] for v in plain], dtype=float).reshape(-1, n)
+    x = x[np.ptp(x, axis=1) > 0]
+    x = (x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, keepdims=True)
+    values, vectors = np.linalg.eigh(x @ x.T)
+    kept = values > 1e-10 * n
+    shares = column_norms((vectors[:, kept] / np.sqrt(values[kept])).T @ x[:, rows]) ** 2
+    k = int(kept.sum())
+    tails = special.betainc((n - k - 1) / 2, k / 2, np.maximum(1 - shares * n / (n - 1), 0))
+    return np.sqrt(shares * n), tails * n if k else np.ones(len(rows))

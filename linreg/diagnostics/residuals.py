@@ -21,7 +21,7 @@ from linreg.solvers.triangle import merge, reduce_blocks, triangulate
 from linreg.tables.align import per_row
 
 _MOST_WHITE_COLUMNS = 2000
-_MOST_SHAPIRO_ROWS = 5000
+MOST_SHAPIRO_ROWS = 5000
 _EQUAL_VARIANCE = "the errors have the same variance in every row"
 _NORMAL = "the errors are normal"
 
@@ -80,7 +80,7 @@ def goldfeld_quandt(fit: Fit, order_by: Any, drop: float, alternative: str) -> T
     """The ratio of the error variances of the last and the first part of the rows."""
     choice("alternative", alternative, ("increasing", "decreasing", "two-sided"))
     _require_plain_columns(fit, "The Goldfeld-Quandt test")
-    sample, n = fit.rows.in_memory(""), fit.nobs
+    sample, n = fit.sample, fit.nobs
     place = np.arange(n)
     if order_by is not None:
         by_fit = (
@@ -128,10 +128,10 @@ def reset(fit: Fit, power: int) -> Test:
     fitted = fitted - fitted.mean() * fit.has_constant
     fitted = fitted / np.abs(fitted).max() if np.abs(fitted).max() > 1e-12 * size else 0 * fitted
     powers = np.cumprod(np.tile(fitted, (whole("power", power, 2, 10), 1)), axis=0)[1:].T
-    if (roots := fit.rows.in_memory("").root_weights) is not None:
+    if (roots := fit.sample.root_weights) is not None:
         powers *= roots[:, None]
     explained, left, df = _gain(
-        fit, fit.transform.whiten(powers) if isinstance(fit.transform, Whitened) else powers
+        fit, fit.transform.errors.whiten(powers) if isinstance(fit.transform, Whitened) else powers
     )
     if not df or df >= fit.df_resid:
         raise UnavailableError(
@@ -158,7 +158,7 @@ def _triangle(blocks: Iterable[Array]) -> Array:
 
 def _gain(fit: Fit, extra: Array) -> tuple[float, float, int]:
     """What further columns explain of the residuals, what they leave, and their rank."""
-    blocks = fit.scored_blocks(fit.rows.in_memory(""))
+    blocks = fit.scored_blocks(fit.sample)
     triangle = _triangle(np.vstack([q.T, extra[span].T, resid]).T for span, q, resid in blocks)
     basis, target = find_basis(triangle, triangle.shape[1] - 1, 1e-9 * column_norms(triangle)[:-1])
     squares = target[:, 0] ** 2
@@ -173,9 +173,9 @@ def _gain(fit: Fit, extra: Array) -> tuple[float, float, int]:
 def shapiro(fit: Fit) -> Test:
     """Shapiro and Wilk's W."""
     require_noise(fit, "The Shapiro-Wilk test")
-    if not 3 <= fit.nobs <= _MOST_SHAPIRO_ROWS:
+    if not 3 <= fit.nobs <= MOST_SHAPIRO_ROWS:
         raise UnavailableError(
-            f"The Shapiro-Wilk p-value holds for 3 to {_MOST_SHAPIRO_ROWS:,} rows. Use jarque_bera()."
+            f"Shapiro-Wilk's p holds for 3 to {MOST_SHAPIRO_ROWS:,} rows. Use jarque_bera()."
         )
     statistic, pvalue = scipy.stats.shapiro(fit.weighted_resid / math.sqrt(fit.scale))
     return Test("Shapiro-Wilk", _NORMAL, float(statistic), float(pvalue))

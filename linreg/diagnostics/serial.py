@@ -36,7 +36,9 @@ def durbin_watson(fit: Fit, alternative: str) -> Test:
     if fit.absorbed or fit.df_resid < 2:
         below = above = math.nan
     elif fit.nobs < _EXACT_BELOW:
-        residual_space = np.linalg.qr(fit.basis_rows(""), mode="complete")[0][:, fit.basis.rank :]
+        residual_space = np.linalg.qr(fit.basis_rows("The Durbin-Watson test"), mode="complete")[0][
+            :, fit.basis.rank :
+        ]
         weights = np.linalg.svd(np.diff(residual_space, axis=0), compute_uv=False) ** 2
         weights = np.append(weights, np.zeros(fit.df_resid - len(weights))) - statistic
         below, above = _negative_tail(weights), _negative_tail(-weights)
@@ -55,7 +57,7 @@ def _moments(fit: Fit) -> tuple[float, float]:
     n, df, rank = fit.nobs, fit.df_resid, fit.basis.rank
     gram, curvature = np.zeros((rank, rank)), 0.0
     last_row, last_step = np.zeros((0, rank)), np.zeros((1, rank))
-    for _, rows, _ in fit.scored_blocks(fit.rows.in_memory("")):
+    for _, rows, _ in fit.scored_blocks(fit.sample):
         steps = np.diff(np.vstack([last_row, rows]), axis=0)
         gram += steps.T @ steps
         curvature += (np.diff(np.vstack([last_step, steps]), axis=0) ** 2).sum()

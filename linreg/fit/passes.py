@@ -13,8 +13,9 @@ from linreg.design.sample import Sample
 from linreg.solvers import exact, triangle
 from linreg.solvers.cells import compress_cells
 from linreg.solvers.solution import Misfit, Solution, measure_misfit
+from linreg.threads import blas_threads_for
 
-# Rows go through the cell reduction in runs of about this many numbers, to bound memory.
+# Rows go through the cell reduction in runs of at most this many numbers, to bound memory.
 _CELL_NUMBERS = 4_000_000
 
 
@@ -64,7 +65,8 @@ def reduce_sample(sample: Sample, transform: Transform | None = None) -> Reducti
         blocks = _cell_blocks(sample, monomials)
     else:
         blocks = (block for _, block in weighted_blocks(sample, transform))
-    factor = triangle.reduce_blocks(blocks, sample.design.width)
+    with blas_threads_for(len(sample), sample.design.width):
+        factor = triangle.reduce_blocks(blocks, sample.design.width)
     log_weights = 0.0 if sample.weights is None else float(np.log(sample.weights).sum())
     return Reduction(factor, len(sample), log_weights, sample.dropped)
 
@@ -87,7 +89,9 @@ def _cell_blocks(sample: Sample, monomials: list[Monomial]) -> Iterator[Array]:
     sizes = [design.size(factor) for factor in design.factors]
     narrow = len(monomials) + len(design.formula.responses)
     parts = []
-    for span, where in sample.spans(_CELL_NUMBERS // narrow):
+    # With few cells, shorter runs stay in the cache and still shrink to a small part.
+    run = min(_CELL_NUMBERS // narrow, max(2**16, 40 * narrow * math.prod(sizes)))
+    for span, where in sample.spans(run):
         columns = np.empty((narrow, span.stop - span.start))
         for monomial, row in zip(monomials, columns):
             sample.product(where, monomial, row)

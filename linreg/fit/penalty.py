@@ -60,10 +60,13 @@ class Penalized:
         is_wide = self.reduction.nobs <= len(self.design.names)
         return penalized.lasso_alphas(*self._standardized, self.l1_ratio, is_wide)
 
-    def path(self, alphas: Array, tolerance: float = 1e-7) -> Array:
-        """The model's coefficients, a row for each of the decreasing ``alphas``."""
+    def path(self, alphas: Array, exact_from: int = 0) -> Array:
+        """The model's coefficients, a row for each of the decreasing ``alphas``.
+
+        Before ``exact_from``, the lasso's are only near enough to choose an alpha by.
+        """
         if self.l1_ratio:
-            slopes = penalized.lasso_path(*self._standardized, alphas, self.l1_ratio, tolerance)
+            slopes = penalized.lasso_path(*self._standardized, alphas, self.l1_ratio, exact_from)
         else:
             slopes = self._ridge.path(alphas)
         slopes = slopes * self.stretch
@@ -84,7 +87,8 @@ class Penalized:
         """The fit at one alpha."""
         # Coordinate descent is far quicker when it comes down the path than from a cold start.
         above = self.default_alphas()[::5] if self.l1_ratio else np.zeros(0)
-        coef = self.path(np.append(above[above > alpha], alpha), tolerance=1e-12)[-1]
+        alphas = np.append(above[above > alpha], alpha)
+        coef = self.path(alphas, exact_from=len(alphas) - 1)[-1]
         basis, _ = basis_of(self.design, self.reduction.triangle)
         ssr = float(squared_errors(self.design, self.reduction.triangle, coef[None])[0])
         solution = Solution(basis, basis.coordinates @ coef, coef, ssr)

@@ -42,6 +42,11 @@ class Fit:
         return self.reduction.nobs
 
     @property
+    def sample(self) -> Sample:
+        """The rows, for an analysis that needs them all at once."""
+        return self.rows.in_memory("This")
+
+    @property
     def absorbed(self) -> Absorbed | None:
         """The fixed effects, if there are any."""
         return self.transform if isinstance(self.transform, Absorbed) else None
@@ -128,7 +133,9 @@ class Fit:
 
     def log_likelihood_at(self, ssr: Any) -> Any:
         """The log-likelihood of a model of these rows that leaves ``ssr``."""
-        spread = self.transform.log_determinant if isinstance(self.transform, Whitened) else 0.0
+        spread = (
+            self.transform.errors.log_determinant if isinstance(self.transform, Whitened) else 0.0
+        )
         core = self.nobs * (np.log(2 * math.pi * ssr / self.nobs) + 1)
         return -(core + spread - self.reduction.log_weights) / 2
 

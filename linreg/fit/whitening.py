@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import scipy
@@ -12,82 +11,112 @@ from linreg.design.sample import Sample
 from linreg.errors import ConvergenceError, DataError
 from linreg.solvers.rank import find_basis
 from linreg.solvers.solution import is_exact, solve
-from linreg.solvers.triangle import triangulate
+from linreg.solvers.triangle import reduce_blocks, triangulate
 
 _MOST_STEPS = 500
 
 
+class KnownErrors:
+    """Errors whose covariance is a multiple of ``sigma``."""
+
+    def __init__(self, sigma: Array) -> None:
+        variances = np.diag(sigma)
+        if not scipy.linalg.issymmetric(sigma):
+            tolerance = 1e-10 * np.sqrt(np.abs(np.outer(variances, variances)))
+            if not (np.abs(sigma - sigma.T) <= tolerance).all():
+                raise DataError("sigma must be finite and symmetric on the rows used.")
+        self.root, failed = scipy.linalg.lapack.dpotrf(sigma.T, lower=True)
+        if failed or not (np.diag(self.root) ** 2 > 1e-14 * variances).all():
+            raise DataError(
+                "sigma is not positive definite, so it is not a covariance matrix that can be "
+                "inverted. Check it for repeated rows and for correlations of 1 or more."
+            )
+        self.log_determinant = 2 * float(np.log(np.diag(self.root)).sum())
+
+    def whiten(self, columns: Array) -> Array:
+        """Columns whose errors have this covariance, made independent."""
+        return scipy.linalg.solve_triangular(self.root, columns, lower=True, check_finite=False)
+
+    def correlate(self, noise: Array) -> Array:
+        """The reverse of ``whiten``."""
+        return self.root @ noise
+
+
+class Autoregression:
+    """The process with the autocovariances of ``resid`` (Yule-Walker), for unit innovations."""
+
+    def __init__(self, resid: Array, order: int) -> None:
+        moments = np.array([resid[lag:] @ resid[: len(resid) - lag] for lag in range(order + 1)])
+        self.rho = scipy.linalg.solve_toeplitz(moments[:-1], moments[1:])
+        moments /= moments[0] - self.rho @ moments[1:]
+        self.variance = float(moments[0])
+        # The first rows have no past to subtract, so they are whitened by their own covariance.
+        self.start = KnownErrors(scipy.linalg.toeplitz(moments[:-1]))
+        self.log_determinant = self.start.log_determinant
+
+    def whiten(self, columns: Array) -> Array:
+        """Each row less what its past predicts."""
+        order, out = len(self.rho), np.array(columns, order="F")
+        for lag, rho in enumerate(self.rho, 1):
+            out[order:] -= rho * columns[order - lag : -lag]
+        out[:order] = self.start.whiten(columns[:order])
+        return out
+
+    def correlate(self, noise: Array) -> Array:
+        """The reverse of ``whiten``."""
+        order = len(self.rho)
+        bands = np.repeat(np.append(1.0, -self.rho)[:, None], len(noise), axis=1)
+        for lag in range(1, order):
+            bands[lag, : order - lag] = 0.0
+        shocks = np.vstack([self.start.correlate(noise[:order]), noise[order:]])
+        return scipy.linalg.solve_banded((order, 0), bands, shocks)
+
+
 @dataclass(frozen=True, eq=False)
 class Whitened:
-    """The whitened rows, for errors whose covariance is a multiple of ``root @ root.T``."""
+    """The whitened rows of a sample."""
 
     matrix: Array
-    log_determinant: float
-    root: Array | None = None
-    # For autoregressive errors: the sparse inverse of the root, and the process.
-    band: Any = None
-    rho: Array | None = None
-    variance: float | None = None
+    errors: KnownErrors | Autoregression
+
+    @property
+    def process(self) -> Autoregression | None:
+        """The errors, if they are autoregressive."""
+        return self.errors if isinstance(self.errors, Autoregression) else None
 
     def blocks(self, sample: Sample) -> Iterator[tuple[slice, Array]]:
         """Copies of the whitened rows."""
         for span, _ in sample.spans(sample.block_rows):
             yield span, np.array(self.matrix[span], order="F")
 
-    def whiten(self, columns: Array) -> Array:
-        """Further columns, whitened as the rows were."""
-        if self.root is not None:
-            return scipy.linalg.solve_triangular(self.root, columns, lower=True)
-        return self.band @ columns
 
-    def correlate(self, noise: Array) -> Array:
-        """Independent noise, given the covariance of the errors."""
-        if self.root is not None:
-            return self.root @ noise
-        return scipy.sparse.linalg.spsolve_triangular(self.band, noise)
+def whiten(sample: Sample, errors: KnownErrors | Autoregression) -> Whitened:
+    """Whiten once, for every later pass."""
+    return Whitened(errors.whiten(sample.matrix()), errors)
 
 
-def whiten_known(sample: Sample, sigma: Array) -> Whitened:
-    """Whiten for the covariance ``sigma`` of the rows used."""
-    root, failed = scipy.linalg.lapack.dpotrf(sigma, lower=True)
-    if failed or (np.diag(root) ** 2 <= 1e-14 * np.diag(sigma)).any():
-        raise DataError(
-            "sigma is not positive definite, so it is not a covariance matrix that can be "
-            "inverted. Check it for repeated rows and for correlations of 1 or more."
-        )
-    matrix = scipy.linalg.solve_triangular(root, sample.matrix(), lower=True)
-    return Whitened(matrix, 2 * float(np.log(np.diag(root)).sum()), root)
+def estimate_autoregression(sample: Sample, order: int) -> Autoregression:
+    """Alternate least squares and Yule-Walker until the process settles (Prais-Winsten).
 
-
-def whiten_autoregressive(sample: Sample, order: int) -> Whitened:
-    """Alternate least squares and Yule-Walker until the process settles (Prais-Winsten)."""
-    raw = sample.matrix()[:, sample.design.columns.start :]
-    rho, whitened = np.zeros(order), raw
+    Each row beside its lags is reduced to a triangle once, and every step filters that triangle.
+    """
+    raw, first = sample.matrix(), sample.design.columns.start
+    size, lags = sample.block_rows, [raw[order - lag : len(raw) - lag] for lag in range(order + 1)]
+    blocks = (
+        np.hstack([lag[at : at + size] for lag in lags]) for at in range(0, len(lags[0]), size)
+    )
+    lagged = reduce_blocks(blocks, raw.shape[1] * (order + 1)).reshape(-1, order + 1, raw.shape[1])
+    rho, head = np.zeros(order), raw[:order]
     for _ in range(_MOST_STEPS):
-        basis, rest = find_basis(triangulate(whitened), raw.shape[1] - 1)
-        solution = solve(basis, rest[:, 0])
-        if is_exact(solution):
+        rows = np.vstack([head, np.append(1.0, -rho) @ lagged])[:, first:]
+        basis, rest = find_basis(triangulate(rows), rows.shape[1] - 1)
+        if is_exact(solution := solve(basis, rest[:, 0])):
             raise DataError("The fit is perfect, so there are no errors to model. Use ols.")
-        resid = raw[:, -1] - raw[:, :-1] @ solution.coef
-        moments = np.array([resid[lag:] @ resid[: len(resid) - lag] for lag in range(order + 1)])
-        previous, rho = rho, scipy.linalg.solve_toeplitz(moments[:-1], moments[1:])
-        # In units of the innovations' variance, which is then the fit's scale.
-        moments /= moments[0] - rho @ moments[1:]
-        band = _band(rho, moments, len(raw))
-        if np.abs(rho - previous).max() < 1e-10:
-            log_determinant = -2 * float(np.log(band.diagonal()).sum())
-            return Whitened(band @ sample.matrix(), log_determinant, None, band, rho, moments[0])
-        whitened = band @ raw
+        process = Autoregression(raw[:, first:] @ np.append(-solution.coef, 1.0), order)
+        if np.abs(process.rho - rho).max() < 1e-10:
+            return process
+        rho, head = process.rho, process.start.whiten(raw[:order])
     raise ConvergenceError(
         f"The autoregression did not settle in {_MOST_STEPS} steps. The errors may be close to a "
         "random walk: difference the data, or use ols with cov_type='HAC'."
     )
-
-
-def _band(rho: Array, autocovariances: Array, rows: int) -> Any:
-    order = len(rho)
-    start = np.linalg.inv(np.linalg.cholesky(scipy.linalg.toeplitz(autocovariances[:order])))
-    diagonals = np.repeat(np.append(1.0, -rho)[:, None], rows, axis=1)
-    for lag in range(order):
-        diagonals[lag, : order - lag] = np.diag(start, -lag)
-    return scipy.sparse.dia_array((diagonals, -np.arange(order + 1)), (rows, rows)).tocsr()

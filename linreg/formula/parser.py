@@ -121,7 +121,8 @@ class _Parser:
         return tuple(self.side(bar + 1, end).terms.values()), bar
 
     def find(self, operator: str) -> int | None:
-        found, depth = [], 0
+        found: list[int] = []
+        depth = 0
         for position, token in enumerate(self.tokens):
             depth += (token.text == "(") - (token.text == ")")
             if token.text == operator:

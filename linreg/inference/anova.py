@@ -117,7 +117,7 @@ def _numeric(piece: Piece) -> frozenset[int]:
 
 
 def _share(piece: Piece, other: Piece) -> Array:
-    """What is left of ``other``'s columns in ``piece``'s when its extra factors are averaged out."""
+    """``other``'s columns in terms of ``piece``'s, once its extra factors are averaged out."""
     share = np.ones((len(piece.monomials), len(other.monomials)))
     if len(set(piece.monomials)) > 1:
         share *= [[mine == theirs for theirs in other.monomials] for mine in piece.monomials]

@@ -186,7 +186,7 @@ def simulate(fit: Fit, number: int, generator: np.random.Generator) -> Array:
     noise = allocate(fit.nobs, number, "The simulation")
     generator.standard_normal(out=noise.T)
     if isinstance(fit.transform, Whitened):
-        noise = fit.transform.correlate(noise)
+        noise = fit.transform.errors.correlate(noise)
     roots = 1.0 if sample.root_weights is None else sample.root_weights[:, None]
     noise *= np.sqrt(fit.scale) / roots
     noise += fit.fitted[:, None]

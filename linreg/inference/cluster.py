@@ -12,7 +12,7 @@ from linreg.errors import DataError, OptionError, UnavailableError
 from linreg.fit.record import Fit
 from linreg.inference.covariance import Covariance
 from linreg.tables.align import per_row
-from linreg.tables.columns import kind_of
+from linreg.tables.columns import factorize, kind_of
 
 _FEW_CLUSTERS = 20
 _LARGEST_KEY = np.iinfo(np.uint64).max
@@ -68,7 +68,7 @@ def cluster_codes(sample: Sample, ids: Any) -> tuple[Array, Any]:
         if isinstance(ids, Drawn)
         else per_row(ids, sample.table, "the clusters", sample.rows)
     )
-    codes, distinct = pd.factorize(column if isinstance(column, np.ndarray) else column.array)
+    codes, distinct = factorize(column)
     if len(absent := np.flatnonzero(codes < 0)):
         raise DataError(
             f"The cluster id{f' {ids!r}' if isinstance(ids, str) else ''} is missing in "
@@ -165,7 +165,7 @@ def _sum(fit: Fit, ways: list[Any], sample: Sample) -> tuple[float, list[_Scores
         for by_cluster, (codes, _) in zip(sums, groupings):
             for total, column in zip(by_cluster, rows.T):
                 np.add.at(total, codes[span], column)
-    return ssr, [_Scores(keys, *rest) for (_, keys), *rest in zip(groupings, sums, reaches)]
+    return ssr, [_Scores(g[1], total, reach) for g, total, reach in zip(groupings, sums, reaches)]
 
 
 def _merge(first: Any, second: Any) -> tuple[float, list[_Scores]]:

@@ -34,9 +34,9 @@ def heteroskedastic(fit: Fit, kind: str) -> Covariance:
     if not sums.labels:
         return Covariance(kind, label, fit.df_resid, meat=meat)
     note = (
-        f"{kind} divides by 1 - leverage, and the leverage is 1 in {count(len(sums.labels), 'row')} "
-        f"({listing(sums.labels)}). Whatever rests on such a row has no standard error. Drop "
-        "the rows, or merge the levels that only they have."
+        f"{kind} divides by 1 - leverage, and the leverage is 1 in "
+        f"{count(len(sums.labels), 'row')} ({listing(sums.labels)}). Whatever rests on such a row "
+        "has no standard error. Drop the rows, or merge the levels that only they have."
     )
     return Covariance(kind, label, fit.df_resid, meat=meat, blind=sums.lone, notes=(note,))
 

@@ -71,7 +71,7 @@ def delta(fit: Fit, covariance: Covariance, function: Callable[[Array], Array]) 
         sizes > 1e-6 * spreads, np.minimum(sizes, spreads + 1e-3 * sizes), spreads
     )
     gradient = np.zeros((len(value), len(coef)))
-    for at in np.flatnonzero(~np.isnan(coef)):
+    for at in np.flatnonzero(~np.isnan(coef)).tolist():
         step = np.eye(1, len(coef), at)[0] * (
             steps[at] if steps[at] > 0 else 1e-3 * (sizes[at] or 1)
         )

@@ -49,6 +49,7 @@ def manova(
 def _approximate(test: str, roots: Array, p: int, q: int, df: int) -> tuple[float, ...]:
     """``roots`` are the eigenvalues of H over E, for p responses and q restrictions."""
     s, larger = min(p, q), max(p, q)
+    bottom: float
     if test == "pillai":
         statistic, bottom = (roots / (1 + roots)).sum(), s * (df - p + s)
         return statistic, statistic / (1 / (1 + roots)).sum() * bottom / (p * q), p * q, bottom

@@ -89,8 +89,8 @@ def noise_variance(fit: Fit, sample: Sample, weights: Any, fitted_with: Any) -> 
         check_weights(values, sample.table)
         return ratio(fit.scale, values if sample.rows is None else values[sample.rows])
     whitened = fit.transform if isinstance(fit.transform, Whitened) else None
-    if whitened and whitened.variance:
-        return fit.scale * whitened.variance
+    if whitened and whitened.process:
+        return fit.scale * whitened.process.variance
     if fitted_with is not None or whitened:
         raise OptionError(
             "The rows of this fit differ in variance, so a prediction interval needs the weights "

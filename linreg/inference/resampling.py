@@ -71,7 +71,7 @@ class Scheme:
         return counts
 
     def errors(self, fit: Fit, draws: Array) -> Array:
-        """The weighted errors of each draw, scaled up for the degrees of freedom that were fitted."""
+        """The weighted errors of each draw, scaled up for the degrees of freedom used."""
         resid = fit.weighted_resid * math.sqrt(fit.nobs / fit.df_resid)
         if self.method == "residual":
             return (resid - resid.mean())[draws]

@@ -40,8 +40,9 @@ def read_restrictions(hypothesis: Any, names: Sequence[str]) -> tuple[Array, Arr
 def describe_restriction(row: Array, names: Sequence[str]) -> str:
     """A row of L as text, such as ``a - 2 b``."""
     parts = [
-        f"{'-' if row[at] < 0 else '+'} {'' if abs(row[at]) == 1 else f'{abs(row[at]):g} '}{names[at]}"
-        for at in np.flatnonzero(row)
+        ("- " if multiple < 0 else "+ ") + f"{abs(multiple):g} " * (abs(multiple) != 1) + name
+        for multiple, name in zip(row.tolist(), names)
+        if multiple
     ]
     return " ".join(parts).removeprefix("+ ")
 

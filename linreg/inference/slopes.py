@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import operator
 from collections.abc import Mapping
 from typing import Any
 
@@ -41,7 +42,9 @@ def slopes(
         settings = [dict(zip(at, values)) for values in itertools.product(*choices)]
     if not settings:
         raise OptionError("at= has no values. Give some, as in at={'weight': [2000, 4000]}.")
-    rows = fit.rows.reduce(functools.partial(_sum_slopes, column, settings), np.add) / fit.nobs
+    rows = (
+        fit.rows.reduce(functools.partial(_sum_slopes, column, settings), operator.add) / fit.nobs
+    )
     return settings, combinations(fit, covariance, rows[:, design.columns], -rows[:, -1])
 
 

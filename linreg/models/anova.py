@@ -56,16 +56,14 @@ def anova(
     """
     choice("test", test, ["F"])
     if len(results) == 1 and isinstance(results[0], list | tuple):
-        results = tuple(results[0])
-    elif len(results) == 2 and isinstance(results[1], int | str):
-        results, typ = results[:1], results[1]
+        return anova(*results[0], typ=typ, effect_size=effect_size)
     if not results:
         raise OptionError("anova needs one result or more.")
     for result in results:
         if not isinstance(result, LeastSquaresResult):
             raise UnavailableError(
                 f"anova takes least-squares results, not a {type(result).__name__}. Call .fit() on "
-                "a model; other fits have f_test, or manova()."
+                "a model, and give the type as typ=; other fits have f_test or manova()."
             )
     if len(results) == 1:
         return _by_term(results[0], anova_type(typ), effect_size)

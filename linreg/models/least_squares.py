@@ -47,7 +47,7 @@ class LeastSquaresModel(Model):
         --------
         >>> model = ols("mpg ~ weight", auto)
         >>> model.fit(cov_type="cluster", cov_kwds={"groups": "year"}).bse.round(4).tolist()
-        [2.6059, 0.0007]
+        [2.7621, 0.0007]
         """
         choice("method", method, METHODS)
         covariance = CovarianceChoice.of(cov_type, private(cov_kwds), use_t)
@@ -119,7 +119,7 @@ def wls(
     Examples
     --------
     >>> wls("mpg ~ horsepower", auto, 1 / auto["weight"]).fit().params.round(3).tolist()
-    [41.754, -0.173]
+    [41.655, -0.171]
     """
     if weights is None:
         raise OptionError("wls needs weights. Without them use ols.")

@@ -40,7 +40,7 @@ class WLS(LeastSquaresModel):
     --------
     >>> X = add_constant(auto[["horsepower"]])
     >>> WLS(auto["mpg"], X, 1 / auto["weight"]).fit().params.round(3).tolist()
-    [41.754, -0.173]
+    [41.655, -0.171]
     """
 
     def __init__(self, endog: Any, exog: Any, weights: Any, missing: str = "drop") -> None:

@@ -89,7 +89,7 @@ def rlm(
     Examples
     --------
     >>> rlm("mpg ~ horsepower", auto).fit().params.round(3).tolist()
-    [39.109, -0.153]
+    [39.487, -0.156]
     """
     return RobustModel(*specify(formula, data, None, subset, missing), norm, threshold)
 
@@ -150,6 +150,6 @@ def quantreg(
     Examples
     --------
     >>> quantreg("mpg ~ horsepower", auto).fit(q=0.5).params.round(3).tolist()
-    [38.175, -0.146]
+    [40.419, -0.165]
     """
     return QuantileModel(*specify(formula, data, None, subset, missing))

@@ -145,8 +145,8 @@ def _common_rows(samples: list[Sample]) -> list[Sample]:
     for sample in samples[1:]:
         if not np.array_equal(sample.response(), samples[0].response()):
             raise DataError(
-                f"The responses {first.design.response} and {sample.design.response} differ, so their "
-                "errors cannot be ranked. Cross-validate each response on its own."
+                f"The responses {first.design.response} and {sample.design.response} differ, so "
+                "their errors cannot be ranked. Cross-validate each response on its own."
             )
         if not np.array_equal(sample.weights, samples[0].weights):  # type: ignore[arg-type]
             raise DataError("The models have different weights, so their errors cannot be ranked.")

@@ -76,7 +76,8 @@ def cloud(ax: Any, x: Array, y: Array, colour: str = POINTS, sizes: Any = None) 
         alpha = 0.8 if len(x) < 100 else 0.5 if len(x) < 1000 else 0.3
         ax.scatter(x, y, s=size, color=colour, alpha=alpha, linewidths=0, rasterized=len(x) > 2000)
         return
-    cells, extent = np.zeros(len(x), dtype=int), []
+    cells = np.zeros(len(x), dtype=int)
+    extent: list[float] = []
     for values, bins in ((y, 120), (x, 150)):
         margin = 0.03 * (np.ptp(values) or 1.0)
         low, high = values.min() - margin, values.max() + margin
@@ -86,11 +87,10 @@ def cloud(ax: Any, x: Array, y: Array, colour: str = POINTS, sizes: Any = None) 
     image = np.empty((120, 150, 4))
     image[:] = require("matplotlib.colors").to_rgba(colour)
     image[..., 3] = (counts > 0) * (
-        0.3 + 0.7 * np.log(np.maximum(counts, 1)) / np.log(counts.max() + 1)
+        0.3 + 0.5 * np.log(np.maximum(counts, 1)) / np.log(counts.max() + 1)
     )
     ax.imshow(image, extent=extent, origin="lower", aspect="auto", interpolation="nearest")
-    for limits, corners in ((ax.set_xlim, extent[:2]), (ax.set_ylim, extent[2:])):
-        limits(*corners, auto=True)
+    ax.autoscale_view()  # imshow leaves the view at this image, hiding any earlier one
 
 
 def smoother(ax: Any, x: Array, y: Array) -> None:
@@ -118,7 +118,8 @@ def name_points(ax: Any, x: Array, y: Array, labels: Sequence[Any]) -> None:
     """Write labels beside points, on the inner side and clear of each other."""
     ax.scatter(x, y, s=22, facecolors="none", edgecolors=ACCENT, linewidths=0.9, zorder=3)
     ax.autoscale_view()
-    to_fraction, taken = ax.transData + ax.transAxes.inverted(), []
+    to_fraction = ax.transData + ax.transAxes.inverted()
+    taken: list[tuple[float, float]] = []
     for point, label in zip(zip(x, y), labels):
         across, up = to_fraction.transform(point)
         side, drop = (-1 if across > 0.6 else 1), 0
@@ -128,7 +129,8 @@ def name_points(ax: Any, x: Array, y: Array, labels: Sequence[Any]) -> None:
         ax.annotate(
             literal(label),
             point,
-            xytext=(5 * side, -11 * drop),
+            xytext=((14 if drop else 5) * side, -11 * drop),
+            arrowprops={"arrowstyle": "-", "linewidth": 0.5, "shrinkA": 0} if drop else None,
             textcoords="offset points",
             ha="right" if side < 0 else "left",
             va="center",

@@ -14,7 +14,7 @@ from linreg.inference.grid import Axis, Grid, Setting, averaged_rows, input_colu
 from linreg.inference.hypotheses import combinations
 from linreg.inference.slopes import check_inputs
 from linreg.plots import canvas
-from linreg.plots.canvas import COLOURS
+from linreg.plots.canvas import COLOURS, GUIDE
 from linreg.tables.columns import floats, kind_of, take
 
 _CURVE_POINTS = 150
@@ -68,6 +68,12 @@ def effect(
             )
             ax.set_xticks(places, list(map(canvas.literal, axis.settings)))
         entries.append((handles[0], label))
+    if by is not None and axis is None:
+        # Empty bands, so that the key does not take the last group's colour.
+        empty = np.zeros(0)
+        handles = _curve(
+            ax, empty, empty, empty, empty, ((empty, empty), bands[1] and (empty, empty)), GUIDE
+        )
     level = f"{100 - 100 * alpha:g}%"
     keys = list(zip(handles[1:], (f"{level} confidence", f"{level} prediction")))
     canvas.legend(ax, [*(entries if by else [(handles[0], "fit")]), *keys])

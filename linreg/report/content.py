@@ -41,10 +41,17 @@ class Section(NamedTuple):
     rules: Sequence[int] = ()
     prose: bool = False  # whether the last column holds sentences, which may wrap
 
-    def columns(self) -> Iterator[tuple[Sequence[Cell], bool]]:
-        """Each column, and whether it has numbers."""
+    def columns(self) -> Iterator[tuple[Sequence[Cell], str]]:
+        """Each column and its side: left for text, right for numbers, center for both."""
         for cells in zip(*self.rows) if self.rows else ((),) * len(self.header or ()):
-            yield cells, any(isinstance(cell, Number) for cell in cells)
+            kinds = {isinstance(cell, Number) for cell in cells if cell}
+            yield cells, "left" if True not in kinds else "center" if False in kinds else "right"
+
+
+def extent(cells: Sequence[Cell]) -> tuple[int, int]:
+    """The most characters before the decimal point, and from it on."""
+    numbers = [cell for cell in cells if isinstance(cell, Number)] or [BLANK]
+    return max([len(n.whole) for n in numbers]), max([len(n.fraction) for n in numbers])
 
 
 class Content(NamedTuple):
@@ -70,15 +77,15 @@ BLANK = Number("", "", "")
 
 
 def number(value: float, digits: int = 4) -> Number:
-    """``digits`` significant digits at any scale; one fewer beside an exponent."""
+    """``digits`` significant digits at any scale; above 3, one fewer beside an exponent."""
     if not math.isfinite(value):
         return written("NaN" if math.isnan(value) else str(float(value)))
     if value == 0:
         return written("0")
     exponent = int(f"{value:.{digits - 1}e}".partition("e")[2])
-    if -3 <= exponent < max(7, digits):
+    if -3 <= exponent < max(9, digits):
         return written(f"{value:.{max(digits - 1 - exponent, 0)}f}")
-    return written(f"{value:.{max(digits - 2, 1)}e}")
+    return written(f"{value:.{max(digits - 2, min(digits - 1, 2))}e}")
 
 
 def resolved(value: float, se: float, digits: int) -> int:

@@ -2,8 +2,9 @@
 
 from html import escape
 
-from linreg.report.content import Cell, Content, Number, Section, shown
+from linreg.report.content import Cell, Content, Number, Section, extent, shown
 
+_BOX = "display:inline-block;"
 _RULE = "1px solid currentColor"
 _CELL = "padding:0.15em 0.7em;vertical-align:top;"
 _TABLE = "border-collapse:collapse;margin:0.7em 0;font-variant-numeric:tabular-nums;width:auto"
@@ -26,10 +27,8 @@ def _line(text: str, style: str = "") -> str:
 
 
 def _section(section: Section) -> str:
-    styles, fractions = [], []
-    for cells, is_numeric in section.columns():
-        styles.append(f"{_CELL}white-space:pre;text-align:{'right' if is_numeric else 'left'};")
-        fractions.append(max((len(c.fraction) for c in cells if isinstance(c, Number)), default=0))
+    styles = [f"{_CELL}white-space:pre;text-align:{side};" for _, side in section.columns()]
+    extents = [extent(cells) for cells, _ in section.columns()]
     if section.prose:
         styles[-1] = f"{_CELL}text-align:left;max-width:38em;"
     lines = [f'<table style="{_TABLE};border-top:{_RULE};border-bottom:{_RULE}">']
@@ -43,14 +42,16 @@ def _section(section: Section) -> str:
     for at, row in enumerate(section.rows):
         rule = f"border-top:{_RULE}" if at in section.rules else ""
         cells = (
-            f'<td style="{s}{rule}">{_cell(c, f)}</td>' for c, s, f in zip(row, styles, fractions)
+            f'<td style="{s}{rule}">{_cell(c, f)}</td>' for c, s, f in zip(row, styles, extents)
         )
         lines.append(f"<tr>{''.join(cells)}</tr>")
     return "\n".join([*lines, "</tbody></table>"])
 
 
-def _cell(cell: Cell, longest: int) -> str:
-    if not isinstance(cell, Number) or not longest:
+def _cell(cell: Cell, widths: tuple[int, int]) -> str:
+    if not isinstance(cell, Number):
         return escape(shown(cell))
-    box = f"display:inline-block;text-align:left;width:{longest}ch"
-    return f'{escape(cell.whole)}<span style="{box}">{escape(cell.fraction)}</span>'
+    return "".join(
+        f'<span style="{_BOX}text-align:{side};width:{width}ch">{escape(part)}</span>'
+        for part, side, width in zip(cell, ("right", "left"), widths)
+    )

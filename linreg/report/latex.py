@@ -53,7 +53,7 @@ def _escape(text: Cell) -> str:
 
 
 def _section(section: Section) -> list[str]:
-    numeric = [is_numeric for _, is_numeric in section.columns()]
+    numeric = [side != "left" for _, side in section.columns()]
     columns = ["r@{}l" if is_numeric else "l" for is_numeric in numeric]
     if section.prose:
         columns[-1] = r"p{0.52\linewidth}"

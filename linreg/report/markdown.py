@@ -26,13 +26,14 @@ def _escape(text: str) -> str:
 
 def _section(section: Section) -> str:
     columns, sides = [], []
-    for cells, is_numeric in section.columns():
+    for cells, side in section.columns():
         # Renderers drop ordinary spaces; a figure space is as wide as a digit.
         texts = zip(cells, map(_escape, aligned(cells)))
         columns.append(
-            [t.replace(" ", "&numsp;") if isinstance(c, Number) and c.bare else t for c, t in texts]
+            [t.replace(" ", "\u2007") if isinstance(c, Number) and c.bare else t for c, t in texts]
         )
-        sides.append("right" if is_numeric else "left")
+        sides.append(side)
     header = [_escape(shown(name)) for name in section.header or [""] * len(columns)]
     rows = list(zip(*columns))
-    return tabulate(rows, header, "pipe", disable_numparse=True, colalign=sides if rows else None)
+    options = {"disable_numparse": True, "preserve_whitespace": True}
+    return tabulate(rows, header, "pipe", colalign=sides if rows else None, **options)

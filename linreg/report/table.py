@@ -107,4 +107,7 @@ def _cell(value: Any, column: Any) -> Cell:
         return pvalue(float(value))
     if isinstance(value, Integral) or (column in _COUNTS and float(value).is_integer()):
         return integer(float(value))
-    return fixed(float(value), 1) if column in ("aic", "bic") else number(float(value))
+    if column in ("aic", "bic"):
+        return fixed(float(value), 1)
+    # Sums of squares are read by their differences, which takes more digits.
+    return number(float(value), 6 if column in ("ssr", "sum_sq", "ss_diff") else 4)

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from wcwidth import wcswidth
 
-from linreg.report.content import Cell, Content, Number, Section, shown
+from linreg.report.content import Cell, Content, Number, Section, extent, shown
 
 WIDTH = 80
+_HALVES = {"left": 0, "center": 1, "right": 2}  # of the spare room that goes on the left
 
 
 def as_text(content: Content) -> str:
@@ -31,22 +32,24 @@ def _width(text: str) -> int:
 
 
 def aligned(cells: Sequence[Cell]) -> list[str]:
-    """Cells as text, with numbers padded so that their points line up when set flush right."""
-    longest = max((len(cell.fraction) for cell in cells if isinstance(cell, Number)), default=0)
+    """Cells as text, with numbers padded to one width so that their points line up."""
+    before, after = extent(cells)
     return [
-        cell.whole + cell.fraction.ljust(longest) if isinstance(cell, Number) else shown(cell)
-        for cell in cells
+        c.whole.rjust(before) + c.fraction.ljust(after) if isinstance(c, Number) else shown(c)
+        for c in cells
     ]
 
 
 def _section(section: Section) -> list[str]:
     columns, widths = [], []
-    for at, (cells, is_numeric) in enumerate(section.columns()):
+    for at, (cells, side) in enumerate(section.columns()):
         texts = ([shown(section.header[at])] if section.header else []) + aligned(cells)
         sizes = list(map(_width, texts))
         widths.append(width := max(sizes))
-        pads = (" " * (width - size) for size in sizes)
-        columns.append([pad + text if is_numeric else text + pad for pad, text in zip(pads, texts)])
+        indents = ((width - size) * _HALVES[side] // 2 for size in sizes)
+        columns.append(
+            [" " * n + t + " " * (width - s - n) for n, t, s in zip(indents, texts, sizes)]
+        )
     gap = next((n for n in (3, 2) if sum(widths) + n * (len(widths) - 1) <= WIDTH), 1)
     if section.prose:
         return _prose(columns, sum(widths[:-1]) + 2 * (len(widths) - 1))

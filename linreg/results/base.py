@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +15,7 @@ from linreg.inference.covariance import Estimates, coefficient_values
 from linreg.inference.prediction import predict_rows, score_errors
 from linreg.options import fraction, public, whole
 from linreg.report.comparison import ModelColumn
-from linreg.report.content import Cell, Content, Number, Section, integer, number, shown
+from linreg.report.content import Cell, Content, Number, Section, number, shown
 from linreg.report.summary import (
     describe_absorbed,
     describe_rows,
@@ -26,6 +26,10 @@ from linreg.report.table import Table
 from linreg.results.prediction import Predictor
 
 _REPR_ROWS = 12
+
+
+# Making an index of strings takes a tenth of a small fit, and a loop of fits repeats its names.
+label_index = lru_cache(maxsize=32)(lambda labels: pd.Index(list(labels)))
 
 
 class _Positional(pd.Series):
@@ -61,13 +65,13 @@ class Result(ABC):
     ) -> None:
         self.model, self._fit, self._options, self._notes = model, fit, options, tuple(notes)
 
-    @cached_property
+    @property
     def _names(self) -> pd.Index:
-        return pd.Index(self._fit.design.names)
+        return label_index(tuple(self._fit.design.names)).view()
 
     def _by_coefficient(self, values: Array) -> pd.Series:
         kind = _Positional if self.model.is_unnamed else pd.Series
-        return kind(values.copy(), self._names.view(), copy=False)
+        return kind(values.copy(), self._names, copy=False)
 
     def _by_row(self, values: Array) -> pd.Series:
         return pd.Series(values, self._fit.rows.in_memory("A value for each row").index, copy=True)
@@ -297,7 +301,7 @@ class Result(ABC):
         facts: dict[str, Cell] = {
             "Response": fit.design.response,
             "Method": self._method,
-            "n": integer(fit.nobs),
+            "n": f"{fit.nobs:,}",
         }
         return ModelColumn(names, terms, coefficient_values(fit), estimates, facts)
 

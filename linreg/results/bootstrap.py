@@ -79,9 +79,8 @@ class BootstrapResult(Printable):
         if not self.rank_deficient:
             return []
         total = self.rank_deficient + len(self._values)
-        return [
-            f"{self.rank_deficient:,} of {total:,} resamples were rank deficient and are left out. {_CURE}"
-        ]
+        lost = f"{self.rank_deficient:,} of {total:,} resamples"
+        return [f"{lost} were rank deficient and are left out. {_CURE}"]
 
     def _content(self) -> Content:
         lower, upper = percentile_interval(self._values, 0.05).T
@@ -123,15 +122,13 @@ def run_bootstrap(
     if not callable(statistic):
         raise OptionError("statistic is a function of a result, such as lambda r: r.rsquared.")
     clusters = [cluster_codes(sample, way)[0] for way in ways]
+    is_drawn = [scheme.clusters is not None and (c == scheme.clusters).all() for c in clusters]
 
     def measure(refit: Fit, rows: Array | None, picks: Array | None) -> Array:
         own = covariance
         if rows is not None and ways:
             # A cluster that is drawn twice counts as two.
-            ids = [
-                picks if np.array_equal(codes, scheme.clusters) else codes[rows]
-                for codes in clusters
-            ]  # type: ignore[arg-type]
+            ids = [picks if redrawn else codes[rows] for codes, redrawn in zip(clusters, is_drawn)]
             own = dataclasses.replace(
                 own, keywords={**own.keywords, "groups": list(map(Drawn, ids))}
             )

@@ -88,7 +88,7 @@ class Diagnostics(Printable):
         Examples
         --------
         >>> round(ols("mpg ~ horsepower", auto).fit().diagnostics.breusch_pagan().statistic, 3)
-        8.754
+        8.753
         """
         return HypothesisTest(*residuals.breusch_pagan(self._fit))
 
@@ -239,7 +239,7 @@ class Diagnostics(Printable):
         rows = rows[np.argsort(-sizes[rows])]
         columns = np.array([deletions.studentized, pvalues, fit.leverage, deletions.cooks]).T[rows]
         names = ["student_resid", "bonferroni_p", "leverage", "cooks_d"]
-        return pd.DataFrame(columns, fit.rows.in_memory("").index[rows], names)
+        return pd.DataFrame(columns, fit.sample.index[rows], names)
 
     def boxcox(self, alpha: float = 0.05) -> BoxCox:
         """The profile likelihood of ``(y**power - 1) / power`` for powers from -2 to 2.
@@ -247,7 +247,7 @@ class Diagnostics(Printable):
         Examples
         --------
         >>> round(ols("mpg ~ weight", auto).fit().diagnostics.boxcox().power, 2)
-        -0.33
+        -0.34
         """
         *found, profile = boxcox.boxcox(self._fit, alpha)
         powers = pd.Index(boxcox.POWERS.round(1), name="power")

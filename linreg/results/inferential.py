@@ -34,7 +34,7 @@ class InferentialResult(Result):
     Examples
     --------
     >>> ols("mpg ~ horsepower", auto).fit(cov_type="HC3").bse.round(4).tolist()
-    [0.8047, 0.0071]
+    [0.8645, 0.0075]
     """
 
     def __init__(
@@ -106,7 +106,7 @@ class InferentialResult(Result):
         -0.00434
         """
         matrix = self._covariance.between(coefficient_directions(self._fit))
-        return pd.DataFrame(matrix, self._names.view(), self._names.view())
+        return pd.DataFrame(matrix, self._names, self._names)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Confidence limits, ``params ± t * bse``, in columns 0 and 1.
@@ -121,7 +121,7 @@ class InferentialResult(Result):
         >>> ols("mpg ~ horsepower", auto).fit().conf_int().loc["horsepower"].round(4).tolist()
         [-0.1705, -0.1452]
         """
-        return pd.DataFrame(np.array(self._estimates.interval(alpha)).T, self._names.view())
+        return pd.DataFrame(np.array(self._estimates.interval(alpha)).T, self._names)
 
     def _in_units(self, standardized: bool) -> Estimates:
         value, se, df = self._estimates
@@ -265,7 +265,7 @@ class InferentialResult(Result):
         >>> result = ols("mpg ~ horsepower + I(horsepower**2)", auto).fit()
         >>> lowest = result.delta_method(lambda b: -b["horsepower"] / (2 * b["I(horsepower ** 2)"]))
         >>> lowest[["estimate", "se"]].round(1).tolist()
-        [189.4, 7.0]
+        [189.4, 6.8]
         """
         if not callable(function):
             raise OptionError("delta_method takes a function, such as lambda b: b['x'] / b['z'].")
@@ -355,8 +355,9 @@ class InferentialResult(Result):
 
         Examples
         --------
-        >>> ols("mpg ~ weight + C(origin)", auto).fit().pairwise("origin")["pvalue"].round(4).tolist()
-        [0.3046, 0.0015, 0.1355]
+        >>> result = ols("mpg ~ weight + C(origin)", auto).fit()
+        >>> result.pairwise("origin")["pvalue"].round(4).tolist()
+        [0.3047, 0.0015, 0.1377]
         """
         pairs = means.pairwise(self._fit, self._covariance, factor, adjust, alpha)
         value, se, _ = pairs.differences

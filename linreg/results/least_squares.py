@@ -13,7 +13,7 @@ from linreg.arrays import Array, ratio
 from linreg.diagnostics.influence import Deletions
 from linreg.errors import OptionError, UnavailableError, warn
 from linreg.fit.record import Fit
-from linreg.fit.whitening import Whitened
+from linreg.fit.whitening import Autoregression, Whitened
 from linreg.inference import bootstrap, nested
 from linreg.inference.choose import CovarianceChoice
 from linreg.inference.covariance import Estimates, coefficients, overall_test
@@ -58,11 +58,11 @@ class LeastSquaresResult(InferentialResult):
 
     @property
     def _method(self) -> str:  # type: ignore[override]
-        if isinstance(whitened := self._fit.transform, Whitened):
+        if isinstance(self._fit.transform, Whitened):
             return (
-                "Generalized least squares"
-                if whitened.rho is None
-                else f"AR({len(whitened.rho)}) least squares"
+                f"AR({len(self.rho)}) least squares"
+                if self._process
+                else "Generalized least squares"
             )
         return "Least squares" if self.model.plan.weights is None else "Weighted least squares"
 
@@ -181,9 +181,13 @@ class LeastSquaresResult(InferentialResult):
     @property
     def rho(self) -> Array:
         """After ``glsar``, the coefficients of the errors' autoregression."""
-        if not isinstance(whitened := self._fit.transform, Whitened) or whitened.rho is None:
+        if not self._process:
             raise UnavailableError("Only a fit by glsar has rho.")
-        return whitened.rho.copy()
+        return self._process.rho.copy()
+
+    @property
+    def _process(self) -> Autoregression | None:
+        return self._fit.transform.process if isinstance(self._fit.transform, Whitened) else None
 
     def _robust_se(self, kind: str) -> pd.Series:
         covariance = heteroskedastic(self._fit, kind)
@@ -210,7 +214,7 @@ class LeastSquaresResult(InferentialResult):
         --------
         >>> result = ols("mpg ~ weight", auto).fit()
         >>> result.get_robustcov_results("cluster", groups="year").bse.round(4).tolist()
-        [2.6059, 0.0007]
+        [2.7621, 0.0007]
         """
         covariance = CovarianceChoice.of(cov_type, kwds, use_t).estimate(self._fit)
         for note in covariance.notes:
@@ -240,7 +244,8 @@ class LeastSquaresResult(InferentialResult):
 
         Examples
         --------
-        >>> small, large = (ols(f, auto).fit() for f in ("mpg ~ weight", "mpg ~ weight + C(origin)"))
+        >>> small = ols("mpg ~ weight", auto).fit()
+        >>> large = small.update(". ~ . + C(origin)")
         >>> [round(value, 4) for value in large.compare_f_test(small)]
         [6.1268, 0.0024, 2.0]
         """
@@ -254,7 +259,8 @@ class LeastSquaresResult(InferentialResult):
 
         Examples
         --------
-        >>> small, large = (ols(f, auto).fit() for f in ("mpg ~ weight", "mpg ~ weight + C(origin)"))
+        >>> small = ols("mpg ~ weight", auto).fit()
+        >>> large = small.update(". ~ . + C(origin)")
         >>> round(large.compare_lr_test(small)[0], 3)
         12.188
         """
@@ -303,8 +309,12 @@ class LeastSquaresResult(InferentialResult):
         wider = self.model.updated(
             f". ~ . + {terms if isinstance(terms, str) else ' + '.join(terms)}"
         )
-        choice = CovarianceChoice.of(*map(self._options.get, ("cov_type", "cov_kwds", "use_t")))
-        return single_terms.add_one(self._fit, wider.solved(), choice)
+        return single_terms.add_one(self._fit, wider.solved(), self._choice)
+
+    @property
+    def _choice(self) -> CovarianceChoice:
+        options = self._options
+        return CovarianceChoice.of(options["cov_type"], options["cov_kwds"], options["use_t"])
 
     def _absorbed(self, name: str) -> Any:
         if not self._fit.absorbed:
@@ -323,7 +333,7 @@ class LeastSquaresResult(InferentialResult):
         --------
         >>> effects = ols("mpg ~ weight | year + origin", auto).fit().fixed_effects()
         >>> effects["origin"].round(2).tolist()
-        [0.0, 2.23, 1.95]
+        [0.0, 1.96, 1.92]
         """
         return self._absorbed("fixed_effects()").labelled(self._fit.design, self._fit.solution.coef)
 
@@ -357,15 +367,14 @@ class LeastSquaresResult(InferentialResult):
         --------
         >>> result = ols("mpg ~ horsepower", auto).fit()
         >>> result.bootstrap(seed=1).bse.round(2).tolist()
-        [0.85, 0.01]
+        [0.86, 0.01]
         """
 
         def rewrap(fit: Fit, choice: CovarianceChoice) -> LeastSquaresResult:
             return type(self)(self.model.of(fit), fit, choice.estimate(fit), self._options)
 
-        choice = CovarianceChoice.of(*map(self._options.get, ("cov_type", "cov_kwds", "use_t")))
         arguments = whole("n", n, 2), method, statistic, seed, groups, block_length
-        return run_bootstrap(self, self._fit, choice, rewrap, *arguments)
+        return run_bootstrap(self, self._fit, self._choice, rewrap, *arguments)
 
     def simulate(self, n: int = 1, seed: Any = None) -> pd.DataFrame:
         """Draw ``n`` responses from the fitted model, with normal errors; one in each column.
@@ -467,9 +476,9 @@ class LeastSquaresResult(InferentialResult):
             ("AIC", fixed(self.aic, 1)),
             ("BIC", fixed(self.bic, 1)),
         ]
-        if isinstance(whitened := self._fit.transform, Whitened) and whitened.rho is not None:
+        if self._process:
             statistics += [
-                (f"rho {lag}", number(rho, digits)) for lag, rho in enumerate(whitened.rho, 1)
+                (f"rho {lag}", number(rho, digits)) for lag, rho in enumerate(self.rho, 1)
             ]
         return statistics
 

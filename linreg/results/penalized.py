@@ -32,7 +32,7 @@ class PenalizedResult(Result):
     --------
     >>> result = lasso("mpg ~ weight + year + acceleration", auto).fit(alpha=1.0)
     >>> result.params.round(3).tolist()
-    [3.244, -0.006, 0.491, 0.0]
+    [-1.253, -0.006, 0.55, 0.0]
     """
 
     _glanced = ("nobs", "alpha", "df_effective", "rsquared", "rmse")
@@ -74,9 +74,7 @@ class PenalizedResult(Result):
     def path(self) -> pd.DataFrame:
         """The coefficients, a row for each alpha."""
         alphas, path = self._path
-        return pd.DataFrame(
-            path, pd.Index(alphas, name="alpha", copy=True), self._names.view(), copy=True
-        )
+        return pd.DataFrame(path, pd.Index(alphas, name="alpha", copy=True), self._names, copy=True)
 
     @property
     def cv(self) -> pd.DataFrame:
@@ -129,7 +127,7 @@ class PenalizedResult(Result):
         statistics = [
             ("Penalty (alpha)", number(self.alpha, digits)),
             ("Effective df", fixed(self.df_effective, 1)),
-            ("Slopes not 0", integer(np.count_nonzero(slopes))),
+            ("Slopes not 0", integer((slopes != 0).sum())),
             ("R²", number(self.rsquared, digits)),
             ("RMSE", number(self.rmse, digits)),
         ]

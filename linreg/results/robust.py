@@ -29,7 +29,7 @@ class RobustResult(InferentialResult):
     --------
     >>> result = rlm("mpg ~ horsepower", auto).fit()
     >>> round(float(result.weights.min()), 2)
-    0.34
+    0.35
     """
 
     _glanced = ("nobs", "df_model", "df_resid", "scale", "iterations")
@@ -55,7 +55,7 @@ class RobustResult(InferentialResult):
             ("Scale", number(self.scale, digits)),
             ("Residual df", integer(self.df_resid)),
             ("Threshold", number(self.model.threshold, digits)),
-            ("Rows below half weight", integer(np.count_nonzero(self._weights < 0.5))),
+            ("Rows below half weight", integer(float((self._weights < 0.5).sum()))),
         ]
 
 
@@ -93,7 +93,7 @@ class QuantileResult(InferentialResult):
     @property
     def prsquared(self) -> float:
         """Koenker and Machado's pseudo R²: 1 less the loss over that of the plain quantile."""
-        sample = self._fit.rows.in_memory("")
+        sample = self._fit.sample
         y = sample.response() - sample.offset()
         centre = np.quantile(y, self.q, method="inverted_cdf") if self._fit.has_constant else 0.0
         return 1 - ratio(self.objective, self._loss(y - centre))

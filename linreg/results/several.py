@@ -37,9 +37,8 @@ class SeveralResults(Mapping[Any, Any]):
 
     def __getitem__(self, key: Any) -> Any:
         if key not in self._results:
-            raise UnknownFit(
-                f"There is no {self._key} {key!r}.{did_you_mean(key, self)} There are {listing(list(self))}."
-            )
+            known = f"{did_you_mean(key, self)} There are {listing(list(self))}."
+            raise UnknownFit(f"There is no {self._key} {key!r}.{known}")
         return self._results[key]
 
     def __iter__(self) -> Iterator[Any]:

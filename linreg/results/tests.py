@@ -35,7 +35,7 @@ class HypothesisTest(Printable):
     <BLANKLINE>
     statistic   df         p
     ------------------------
-        8.754   1    0.00309
+        8.753   1    0.00309
     """
 
     name: str
@@ -58,7 +58,8 @@ class WaldTest(HypothesisTest):
 
     Examples
     --------
-    >>> test = ols("mpg ~ weight + C(origin)", auto).fit().f_test("C(origin)[T.2] = C(origin)[T.3] = 0")
+    >>> result = ols("mpg ~ weight + C(origin)", auto).fit()
+    >>> test = result.f_test("C(origin)[T.2] = C(origin)[T.3] = 0")
     >>> round(test.fvalue, 4), test.df_num, test.df_denom
     (6.1268, 2, 388)
     """

@@ -68,7 +68,8 @@ class Pool:
     @cached_property
     def requires(self) -> list[frozenset[int]]:
         """For each term, those that it contains or that its coding relies on."""
-        terms, required = self.full.design.terms, []
+        terms = self.full.design.terms
+        required: list[frozenset[int]] = []
         for at, term in enumerate(terms):
             direct, own = set(term.relies_on), set(term.variables)
             if len(own) > 1:

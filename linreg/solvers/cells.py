@@ -4,6 +4,8 @@ Rows that share all their factor levels differ only in a few numeric columns. Re
 the triangle of those columns is an orthogonal step, so it is as stable as the QR that follows.
 """
 
+from typing import Any
+
 import numpy as np
 
 from linreg.arrays import Array
@@ -33,7 +35,7 @@ def compress_cells(columns: Array, cells: Array, size: int) -> tuple[Array, Arra
         padded = np.zeros((width, runs.sum() * run))
         for target, column in zip(padded, columns):
             target[places] = column
-        triangles = np.linalg.qr(padded.reshape(width, -1, run).transpose(1, 2, 0), mode="r")
+        triangles: Any = np.linalg.qr(padded.reshape(width, -1, run).transpose(1, 2, 0), mode="r")
         columns = triangles.reshape(-1, width).T
         cells = np.repeat(np.arange(size), runs * width)
         in_use = columns.any(axis=0)

@@ -66,7 +66,7 @@ class Basis:
         """Whether each row's product with the coefficients is the same for every solution."""
         if not len(self.aliased):
             return np.ones(len(rows), dtype=bool)
-        return (np.abs(self.leakage(rows)) <= 1).all(axis=1)
+        return np.abs(self.leakage(rows)).max(axis=1) <= 1
 
 
 def find_basis(triangle: Array, columns: int, noise: Array | None = None) -> tuple[Basis, Array]:

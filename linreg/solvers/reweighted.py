@@ -1,5 +1,6 @@
 """M-estimation by reweighted least squares, in an orthonormal basis."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -40,30 +41,29 @@ class Reweighted(NamedTuple):
 def reweight(q: Array, y: Array, loss: Loss, fixed_scale: float | None, most: int) -> Reweighted:
     """Start from least squares, and re-estimate the scale at each step as MASS::rlm does."""
     rows, rank = q.shape
-    effects = y @ q
+    effects, is_far = y @ q, True
     for step in range(1, most + 1):
         resid = y - q @ effects
         sizes = np.abs(resid)
         scale = fixed_scale or _median(sizes) / 0.6745
-        rounding = 16 * EPS * np.linalg.norm(effects)
-        if scale <= rounding / np.sqrt(rows):
+        rounding = 16 * EPS * math.sqrt(effects.dot(effects))
+        if scale <= rounding / math.sqrt(rows):
             raise ConvergenceError(
                 "Half of the rows or more are fitted exactly, so the scale of the residuals is 0. "
                 "Give it with fit(scale=...), or use quantreg."
             )
         sizes /= loss.threshold * scale
         weights = loss.weight(sizes)
-        gram = _weighted_gram(q, weights)
-        if rank and np.linalg.eigvalsh(gram)[0] < 1e-13:
-            raise ConvergenceError(
-                "Every row that bears on some coefficient has lost its weight. "
-                "Use norm='huber' or a higher threshold, or merge rare levels."
-            )
+        # Near the end the weights hardly change, and an old Gram leads to the same fixed point.
+        if is_far:
+            inverse = _inverse_gram(q, weights)
         resid *= weights
-        move = np.linalg.solve(gram, resid @ q)
+        move = inverse @ (resid @ q)
         effects += move
         # In this basis a standard error is about the scale.
-        if np.linalg.norm(move) <= 1e-9 * scale + rounding:
+        distance = math.sqrt(move.dot(move))
+        is_far = distance > 0.1 * scale
+        if distance <= 1e-9 * scale + rounding:
             curvature = loss.curvature(sizes)
             mean = curvature.mean()
             correction = 1 + rank * curvature.var(ddof=1) / (rows * mean**2) if mean > 0 else np.nan
@@ -81,9 +81,15 @@ def _median(values: Array) -> float:
     )
 
 
-def _weighted_gram(q: Array, weights: Array) -> Array:
+def _inverse_gram(q: Array, weights: Array) -> Array:
     gram = np.zeros((q.shape[1],) * 2)
     for start in range(0, len(q), 4096):
         block = q[start : start + 4096]
         gram += (block.T * weights[start : start + 4096]) @ block
-    return gram
+    values, vectors = np.linalg.eigh(gram)
+    if values[0] < 1e-13:
+        raise ConvergenceError(
+            "Every row that bears on some coefficient has lost its weight. "
+            "Use norm='huber' or a higher threshold, or merge rare levels."
+        )
+    return vectors / values @ vectors.T

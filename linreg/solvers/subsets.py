@@ -9,7 +9,7 @@ is stable where sweeping the inverse of X'X would square the condition number.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,7 +74,8 @@ class SubsetSearch:
         inside = nodes.inside[parent]
         inside[np.arange(len(term)), term] = False
         free = nodes.free[parent] & (places[parent] > places[parent, term][:, None])
-        valid = alive = np.ones(len(term), dtype=bool)
+        valid: Any = np.ones(len(term), dtype=bool)
+        alive: Any = valid
         if self.requires is not None:
             orphans = inside & (~inside @ self.requires.T > 0)
             valid, alive = ~orphans.any(axis=1), ~(orphans & ~free).any(axis=1)
@@ -95,7 +96,7 @@ class SubsetSearch:
         rows, effects = nodes.rows[:, :-1], nodes.rows[:, -1, :, None]
         lengths = np.einsum("nck,nck->nc", rows, rows)
         costs = ((rows @ effects)[..., 0] ** 2 / (lengths + 1e-300))[:, self.starts]
-        for term in np.flatnonzero((self.widths > 1) & nodes.free.any(axis=0)):
+        for term in np.flatnonzero((self.widths > 1) & nodes.free.any(axis=0)).tolist():
             active, span = np.flatnonzero(nodes.free[:, term]), self.columns[term]
             directions = np.linalg.qr(rows[active, span.start : span.stop].mT)[0]
             costs[active, term] = ((directions.mT @ effects[active]) ** 2).sum(axis=(1, 2))

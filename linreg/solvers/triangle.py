@@ -25,7 +25,7 @@ def triangulate(matrix: Array, overwrite: bool = False) -> Array:
 
 def merge(first: Array, second: Array) -> Array:
     """R of the rows of both."""
-    return triangulate(np.vstack([first, second]))
+    return triangulate(np.concatenate((first, second)))
 
 
 def reduce_blocks(blocks: Iterable[Array], width: int) -> Array:

@@ -103,6 +103,20 @@ def gaps(column: Column) -> Array | None:
     return mask if mask.any() else None
 
 
+def factorize(column: Column) -> tuple[Array, Any]:
+    """A code for each row, -1 if it is missing, and the distinct values in any order."""
+    if not isinstance(column, np.ndarray):
+        return column.array.factorize()
+    if column.dtype.kind == "i" and len(column):
+        low = int(column.min())
+        if int(column.max()) - low < 2 * len(column):  # ids: counting beats hashing
+            offsets = np.subtract(column, low, dtype=np.intp)
+            present = np.bincount(offsets) > 0
+            codes = offsets if present.all() else (np.cumsum(present) - 1)[offsets]
+            return codes, np.flatnonzero(present) + low
+    return pd.factorize(column)
+
+
 def take(column: Column, rows: Array) -> Column:
     """Some rows of a column, by position."""
     if isinstance(column, np.ndarray):

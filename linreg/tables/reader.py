@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from linreg.errors import DataError
-from linreg.tables.columns import Column, floats, kind_of
+from linreg.tables.columns import Column, factorize, floats, kind_of
 from linreg.tables.misread import missing_column
 from linreg.tables.sources import Merge, Source, changed
 from linreg.tables.table import Table
@@ -77,7 +77,7 @@ def _trace(column: Column, where: str) -> _Trace:
         values = floats(column)
         is_empty = np.isnan(values[0]) and np.isnan(values).all()
         return _Trace(int(values.view(np.uint64).sum()), None if is_empty else kind, where)
-    codes, labels = pd.factorize(column.array)
+    codes, labels = factorize(column)
     hashes = pd.util.hash_array(np.asarray(labels, dtype=object), categorize=False)
     counts = np.bincount(codes + 1)[1:].astype(np.uint64)
     kind = "text" if kind == "category" else kind

@@ -51,7 +51,7 @@ class Table(ABC):
 
     def with_column(self, name: str, column: Column) -> "Table":
         """The table and one more column."""
-        for other in self.names:
+        for other in self.names if len(self.names) < len(self.labels) else ():
             self.column(other)  # refuses a repeated name
         # A Series, unlike its array, keeps pandas from editing the memory in place.
         columns = {other: self.read(position) for other, position in self.names.items()}
@@ -107,21 +107,35 @@ class _ArrowTable(Table):
         frame = nw.from_native(self._native, eager_only=True)
         series = frame.get_column(self.labels[position])
         dtype, has_nulls = series.dtype, series.null_count() > 0
-        if dtype == nw.Enum:
-            return pd.Categorical(series.to_numpy(), categories=dtype.categories)
         if frame.implementation.is_pyarrow() and dtype == nw.Categorical:
             arrow = series.to_native()
             from_pandas = self._native.schema.pandas_metadata is not None
             return from_dictionary(arrow, arrow.type.ordered or from_pandas)
         if frame.implementation.is_pyarrow() and dtype == nw.String:
             return series.to_native().to_pandas()
-        if dtype == nw.Categorical:
-            return pd.Categorical(series.to_numpy())
+        if dtype in (nw.String, nw.Categorical, nw.Enum):
+            return _from_labels(series)
         if has_nulls and dtype.is_integer():
             return pd.arrays.IntegerArray(
                 series.fill_null(0).to_numpy(), series.is_null().to_numpy()
             )
         return series.to_numpy()
+
+
+def _from_labels(series: Any) -> Any:
+    """By way of codes, so that no Python string is made for each row."""
+    is_enum, text = series.dtype == nw.Enum, series.cast(nw.String)
+    labels = series.dtype.categories if is_enum else text.drop_nulls().unique().sort().to_list()
+    if not labels:
+        return np.full(len(series), np.nan)
+    codes = (
+        text.replace_strict(labels, range(len(labels)), return_dtype=nw.Int32)
+        .fill_null(-1)
+        .to_numpy()
+    )
+    if series.dtype == nw.String:
+        return pd.array(labels, dtype="string").take(codes, allow_fill=True)
+    return pd.Categorical.from_codes(codes, labels)
 
 
 def as_table(data: Any, lasting: bool = True) -> Table:

@@ -1,0 +1,53 @@
+"""The manual and the examples run, and print what they say."""
+
+import re
+import runpy
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.DOTALL)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page(page, monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    text, names = page.read_text(encoding="utf-8"), {}
+    for code, shown in BLOCK.findall(text):
+        exec(code, names)
+        assert capsys.readouterr().out == shown
+    for target in re.findall(r"\]\(([\w./-]+)[)#]", text):
+        assert (page.parent / target).exists()
+
+
+@pytest.mark.filterwarnings("ignore::linreg.LinregWarning", "ignore:FigureCanvasAgg")
+@pytest.mark.parametrize(
+    ("name", "lesson"),
+    [
+        ("quickstart", r"horsepower:weight +5\.03e-05"),
+        ("auto", r"9\d% of the held-out cars"),
+        ("boston_and_carseats", r"tax +9\.002"),
+        ("hitters", r"Cross-validation of log\(Salary\)"),
+        ("three_ways", r"grows with x: classical 8\d\.\d%, HC3 9[3-6]"),
+        ("age_period_cohort", r"'born' is a combination"),
+        ("beyond_memory", r"log\(price\) +-1\.(49|50)"),
+    ],
+)
+def test_example(name, lesson, capsys):
+    runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
+    assert re.search(lesson, capsys.readouterr().out)
+
+
+def test_the_notebook_shows_tables_as_html_and_each_plot_once(monkeypatch):
+    monkeypatch.delenv("MPLBACKEND")
+    notebook = nbformat.read(ROOT / "examples" / "auto.ipynb", as_version=4)
+    NotebookClient(notebook, resources={"metadata": {"path": ROOT / "examples"}}).execute()
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            kinds = [kind for output in cell.outputs for kind in output.get("data", ())]
+            assert kinds.count("image/png") == (".plot" in cell.source)
+            assert ("text/html" in kinds) == (not re.search(r"\.plot|print", cell.source))
