@@ -16,7 +16,8 @@ _ADVICE = {
     "groups": "Give clusters as fit(cov_type='cluster', cov_kwds={'groups': ...}).",
     "maxlags": "Give lags as fit(cov_type='HAC', cov_kwds={'maxlags': ...}).",
     "robust": "Choose the covariance when fitting: fit(cov_type='HC3').",
-    "exog": "Pass the new rows first, without a keyword.",
+    "subset": "A subset belongs to the model: ols(formula, data, subset=...).",
+    "figsize": "Make a figure of that size, and pass its axes as ax=.",
     "newdata": "Pass the new rows first, without a keyword.",
     "random_state": "Did you mean 'seed'?",
     "level": "Did you mean 'alpha'? It is 1 minus the level.",
@@ -35,7 +36,10 @@ def public(target: Public) -> Public:
         return target
     names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     known = [name for name in names if name != "self"]
-    label = target.__qualname__.removesuffix(".__init__").rpartition(".")[2] + "()"
+    label = (
+        target.__qualname__.removesuffix(".__init__").removesuffix(".__call__").rpartition(".")[2]
+        + "()"
+    )
 
     @functools.wraps(target)
     def checked(*args: Any, **keywords: Any) -> Any:

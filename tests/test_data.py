@@ -163,6 +163,19 @@ def test_a_stray_mark_among_many_numbers_is_found_before_the_levels_are_counted(
         ols("y ~ x", {"y": np.arange(40_000), "x": values})
 
 
+def test_measurements_with_a_unit_are_not_levels():
+    with refused("unit", "'0 kg'"):
+        ols("y ~ x", {"y": range(40), "x": [f"{k} kg" for k in range(40)]})
+    assert len(ols("y ~ x", small(x=["5 mg", "10 mg"] * 4)).exog_names) == 2
+
+
+def test_likely_slips_are_pointed_out():
+    with warned("`x-1`"):
+        result = ols("y ~ x-1", small().assign(**{"x-1": 0})).fit()
+    with warned("5% interval"):
+        result.conf_int(0.95)
+
+
 def test_tables_that_are_not_right():
     for data, phrase in [
         (small().rename(columns={"z": "x"}), "more than one column named 'x'"),

@@ -32,6 +32,17 @@ def test_influence_is_what_deleting_the_row_does():
     close(influence.ess_press, data.w @ influence.resid_press**2)
 
 
+def test_an_integer_is_never_read_the_wrong_way(auto):
+    def cooks(data):
+        return ols("mpg ~ weight", data).fit().get_influence().cooks_distance[0]
+
+    for distances in (cooks(auto), cooks(auto.set_index("name"))):
+        assert distances[np.argmax(distances)] == distances.max()
+    shuffled = cooks(auto.sort_values("weight"))
+    with refused(".iloc"):
+        shuffled[np.argmax(shuffled)]
+
+
 def test_leverage_one():
     result = ols("y ~ x + g", small(g=list("aaaabbbc"))).fit()
     with warned("leverage is 1 in 1 row (7)"):

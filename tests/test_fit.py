@@ -232,12 +232,17 @@ def test_arrays_share_the_engine(auto):
         close([result.rsquared, result.fvalue], [formula.rsquared, formula.fvalue])
     assert result.params.index.tolist() == ["const", "x1", "x2"]
     assert result.params[1] == result.params["x1"]
+    close(result.conf_int()[1], formula.conf_int().loc["horsepower"])
+    close(result.cov_params()[1, 1], result.bse[1] ** 2)
+    close(result.resid[-1], formula.resid[391])
 
 
-def test_arrays_are_matched_by_name_and_index():
+def test_arrays_are_matched_by_name():
     data = small()
     x = add_constant(data[["x", "z"]])
-    result = OLS(data.y[::-1], x).fit()
+    with refused("different indexes"):
+        OLS(data.y[::-1], x)
+    result = OLS(data.y, x).fit()
     close(result.params, lstsq(data.y, data.x, data.z))
     close(result.predict(x[["z", "const", "x"]]), result.fittedvalues)
     close(result.predict([1, 1, 2]), result.fittedvalues[0])
@@ -259,6 +264,7 @@ def test_tidy_glance_augment_and_update(hitters):
     augmented = result.augment()
     assert augmented.index.equals(complete.index)
     close(augmented.fitted + augmented.resid, complete.Salary)
+    assert result.update("- Hits").model.formula == "Salary ~ Years"
     changed = result.update("log(.) ~ . - Years + Walks")
     assert (changed.model.formula, changed.cov_type) == ("log(Salary) ~ Hits + Walks", "HC1")
 

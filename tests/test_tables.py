@@ -191,7 +191,7 @@ def test_latex_compiles(tables, tmp_path):
 
 def test_latex_is_escaped(tables):
     latex = tables[0].as_latex()
-    assert r"50\% \$x\textasciicircum{}2\$ \#\{\textasciitilde{}\}\textbackslash{}" in latex
+    assert r"50\% \$x\textasciicircum{}2\$ \#\{$\sim$\}\textbackslash{}" in latex
     assert r"{[}x{]}(y) &" in latex and r"{*}$\beta$ &" in latex
 
 
@@ -239,10 +239,7 @@ def test_compare_options(auto):
     frame = read(compare(fits, names=["A", "B"], show=None, stars=True, digits=2, **options))
     assert frame.index[:4].tolist() == ["Origin[T.2]", "Origin[T.3]", "weight", "Year"]
     assert frame.loc["Year", "A"] == "0.76***"
-    close(
-        read(compare(fits, keep="year", show="ci", digits=8)).iloc[1:3, 0],
-        fits[0].conf_int().loc["year"],
-        1e-7,
-    )
+    interval = read(compare(fits, keep="year", show="ci", digits=8)).iloc[1, 0]
+    close(interval.strip("[]").split(","), fits[0].conf_int().loc["year"], 1e-7)
     with refused("Did you mean 'weight'"):
         compare(fits, keep="wieght")

@@ -199,10 +199,10 @@ def no_rows(dropped: dict[str, int]) -> DataError:
     """The error for an empty sample."""
     if not dropped:
         return DataError("The data has no rows.")
-    return DataError(
-        f"No rows are left to fit: {describe_dropped(dropped)}. "
-        "Take empty columns out of the formula, or widen the subset."
-    )
+    cure = "Take empty columns out of the formula, or widen the subset."
+    if SINGLETONS in dropped:
+        cure = "What stands after '|' must be a factor whose levels repeat, not a measurement."
+    return DataError(f"No rows are left to fit: {describe_dropped(dropped)}. {cure}")
 
 
 @np.errstate(all="ignore")

@@ -161,7 +161,7 @@ class Interpreter:
         function = functools.reduce(getattr, attributes, owner)
         inputs = [value for value in (*arguments, *keywords.values()) if isinstance(value, Rows)]
         if function is contrasts.C or name in LEARNING:
-            if not arguments or not isinstance(arguments[0], Rows):
+            if not arguments or not isinstance(arguments[0], Rows) or arguments[0].kind == "other":
                 raise FormulaError(f"The first argument of {name}() must be a column of the data.")
             if function is contrasts.C:
                 return Rows(function(arguments[0].column, *arguments[1:], **keywords), node)

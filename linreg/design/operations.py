@@ -125,6 +125,8 @@ def compare(kind: type, left: Any, right: Any) -> Any:
     """A comparison, which is missing where either side is."""
     sides = [_comparable(side) for side in (left, right)]
     if kind in (ast.In, ast.NotIn):
+        if not isinstance(left, Rows) or isinstance(right, Rows):
+            raise FormulaError("'in' takes a column and a list, as in I(g in ['a', 'b']).")
         result = pd.Series(sides[0]).isin(sides[1]) ^ (kind is ast.NotIn)
     else:
         for side, other in ((left, right), (right, left)):

@@ -9,6 +9,7 @@ from linreg.design.recipe import Recipe, bind
 from linreg.errors import FormulaError, warn
 from linreg.formula.parser import parse
 from linreg.formula.terms import Formula, join, term_code
+from linreg.formula.tokens import QUOTED
 from linreg.options import choice
 from linreg.tables.table import Table
 
@@ -80,13 +81,25 @@ def make_plan(
             ) from None
         raise
     _check_terms(formula)
+    if (
+        (name := _unquoted_name(text, table))
+        and set(name) & set("+-*/:^")
+        and f"`{name}`" not in text
+    ):
+        warn(f"{name} was read as an operation, but it is also a column. For that write `{name}`.")
     return Plan(formula, recipes, weights, subset, missing)
 
 
 def _unquoted_name(text: str, table: Table) -> str | None:
-    bare = re.sub(r"`[^`]*`", " ", text)
-    odd = [name for name in table.names if not re.fullmatch(r"[^\W\d][\w.]*|\W*|\s.*|.*\s", name)]
-    found = [n for n in odd if n in bare and re.search(rf"(?<![\w.]){re.escape(n)}(?![\w.])", bare)]
+    """The longest name that needs backticks and stands in the text without any quotes."""
+    found = [
+        name
+        for name in table.names
+        if not name.isidentifier()
+        and not re.fullmatch(r"[^\W\d][\w.]*|\W*|[01]|\s.*|.*\s", name)
+        and name in text
+        and re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", re.sub(QUOTED, " ", text))
+    ]
     return max(found, key=len, default=None)
 
 

@@ -113,7 +113,7 @@ def settle_levels(label: str, values: Values, counts: Array, absorbed: bool) -> 
     if len(present) < 2 and not absorbed:
         raise DataError(
             f"{label!r} has only one level, {labels[present[0]]!r}, in the rows used, so it "
-            "has no effect to estimate. Take it out of the formula."
+            "has no effect to estimate. Check any label that it names, or take it out."
         )
     if not isinstance(labels[present[-1]], Real):
         point_out_twins(label, [labels[code] for code in present])

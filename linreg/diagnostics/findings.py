@@ -136,17 +136,18 @@ class _Checks:
 
     def funnel(self) -> _Outcome:
         if (found := strongest_funnel(self.scene)) is None:
-            return _fine("There is nothing for the spread to vary with.")
+            return _fine("There are too few rows or predictors for the spread to vary with.")
         factor = max(found.size, 1 / max(found.size, 1e-300))
         change = f"{'grows' if found.size > 1 else 'shrinks'} by a factor of {factor:.3g}"
         evidence = f"The spread {change} {found.shape} {found.where} ({_p(found.pvalue)})."
         if found.pvalue >= ALPHA or factor < SPREAD_RATIO:
-            return _fine(f"No funnel stands out. {evidence}", found.pvalue)
+            chance = " That could be chance." * (factor >= SPREAD_RATIO)
+            return _fine(f"No funnel stands out. {evidence}{chance}", found.pvalue)
         terms = [] if found.where == FITTED else [found.where]
         if self.covariance.meat is not None:
             advice = "The standard errors allow for it; prediction intervals do not."
             return _Outcome("handled", evidence, advice, terms=terms)
-        advice = f'Use robust errors: fit(cov_type="HC3").{self.log_response()}'
+        advice = f'Use robust errors: model.fit(cov_type="HC3").{self.log_response()}'
         return _Outcome("problem", f"{evidence} {_UNRELIABLE}", advice, terms=terms)
 
     def correlation(self) -> _Outcome:
@@ -158,9 +159,11 @@ class _Checks:
             advice = f"The standard errors are {self.covariance.label}."
             return _Outcome("handled", evidence, advice)
         advice = (
-            'If the rows are in time order use fit(cov_type="HAC") or glsar. If they are sorted '
-            'by something else, add it to the model or use fit(cov_type="cluster", ...).'
+            'If the rows are in time order use model.fit(cov_type="HAC") or glsar. If they are '
+            'sorted by something else, add it to the model or use cov_type="cluster".'
         )
+        if isinstance(self.fit.transform, Whitened):
+            advice = 'The errors\' model falls short: raise its order, or add cov_type="HAC".'
         return _Outcome("problem", f"{evidence} {_UNRELIABLE}", advice)
 
     def normality(self) -> _Outcome:
@@ -176,7 +179,8 @@ class _Checks:
             return _fine(evidence, test.pvalue)
         tests = "little affected, with this many rows" if self.fit.df_resid > 100 else "as well"
         evidence += f" Prediction intervals are unreliable; the tests are {tests}."
-        advice = "See plot.qq(), and compare bootstrap().conf_int()."
+        can_resample = not isinstance(self.fit.transform, Whitened)
+        advice = f"See plot.qq(){', and compare bootstrap().conf_int()' * can_resample}."
         return _Outcome("problem", evidence, advice + self.log_response() * (skewness > SKEWNESS))
 
     def outliers(self) -> _Outcome:
@@ -210,7 +214,9 @@ class _Checks:
         found = np.flatnonzero(flagged)
         if not (rows := self.labels(found[np.argsort(-hat[found])])):
             return _fine(evidence)
-        advice = "Check their predictors (plot.influence()), and refit without them: subset=."
+        advice = (
+            "Check their predictors (plot.influence()), and compare ols(..., subset=) without them."
+        )
         return _Outcome("problem", f"{evidence} The fit leans on: {listing(rows)}.", advice, rows)
 
     def collinearity(self) -> _Outcome:
@@ -228,5 +234,6 @@ class _Checks:
         advice = "Predictions are unharmed. Test them together with f_test, use ridge, or drop one"
         design = self.fit.design
         first = design.formula.terms[[term.label for term in design.terms].index(high[0].label)]
-        advice += f': update(". ~ . - {term_code(first)}").' if self.has_formula else "."
+        can_drop = self.has_formula and sum(first[0] in term for term in design.formula.terms) == 1
+        advice += f': update(". ~ . - {term_code(first)}").' if can_drop else "."
         return _Outcome("problem", evidence, advice, terms=[each.label for each in high])

@@ -128,9 +128,9 @@ def strongest_funnel(scene: Scene) -> Pattern | None:
     if not trials or np.ptp(sizes) <= 1e-10 * sizes.max():
         return None
     along = np.array([x - x.mean() for x in trials.values()]).T
-    r = np.abs((sizes - sizes.mean()) @ along) / (
-        column_norms(along) * sizes.std() * np.sqrt(len(sizes))
-    )
+    # The roots, as in the scale-location plot, so that a few large residuals do not drown it.
+    roots = np.sqrt(sizes) - np.sqrt(sizes).mean()
+    r = np.abs(roots @ along) / (column_norms(along) * np.linalg.norm(roots))
     best, df = int(r.argmax()), len(sizes) - 2
     x = along[:, best]
     low, high = np.quantile(x, [0.25, 0.75])

@@ -29,7 +29,7 @@ def parse(text: str, columns: Sequence[str] = ()) -> Formula:
 def updated(old: Formula, text: str) -> str:
     """``text`` with each dot replaced by that side of ``old``, expanded."""
     if "~" not in text:
-        text = f". ~ {text}"
+        text = f". ~ {'. ' * text.lstrip().startswith(('+', '-'))}{text}"
     elif text.lstrip().startswith("~"):
         text = f". {text}"
     tokens = tokenize(text)

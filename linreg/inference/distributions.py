@@ -11,6 +11,7 @@ import scipy
 from scipy import special
 
 from linreg.arrays import Array
+from linreg.errors import warn
 from linreg.options import fraction
 
 
@@ -22,6 +23,10 @@ def t_pvalue(t: Any, df: float) -> Any:
 def t_critical(alpha: float, df: float) -> float:
     """The half-width of an interval, in standard errors."""
     tail = fraction("alpha", alpha) / 2
+    if alpha in (0.9, 0.95, 0.99):
+        warn(
+            f"alpha={alpha} gives a {1 - alpha:.0%} interval. For {alpha:.0%} use {1 - alpha:.2g}."
+        )
     return -float(special.ndtri(tail) if math.isinf(df) else special.stdtrit(df, tail))
 
 

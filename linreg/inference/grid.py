@@ -14,7 +14,14 @@ from linreg.arrays import Array
 from linreg.design.design import Design
 from linreg.design.sample import Sample
 from linreg.design.variable import Variable
-from linreg.errors import FormulaError, LimitError, UnavailableError, did_you_mean, listing
+from linreg.errors import (
+    FormulaError,
+    LimitError,
+    OptionError,
+    UnavailableError,
+    did_you_mean,
+    listing,
+)
 from linreg.fit.record import Fit
 from linreg.formula.expression import dotted
 from linreg.tables.columns import floats, kind_of, take
@@ -41,6 +48,8 @@ class Grid(NamedTuple):
 
     def axis(self, name: str) -> Axis:
         """The axis with this label, or of this column."""
+        if not isinstance(name, str):
+            raise OptionError(f"Name one factor, not {name!r}. For combinations use predict().")
         for axis in self.axes:
             if name == axis.label or (name,) == axis.columns:
                 return axis

@@ -1,6 +1,6 @@
 """``compare``."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from linreg.errors import OptionError
@@ -17,7 +17,7 @@ Names = str | Sequence[str]
 @public
 def compare(
     results: Any,
-    *,
+    *more: Any,
     names: Sequence[str] | None = None,
     rename: Mapping[str, str] | None = None,
     keep: Names | None = None,
@@ -37,6 +37,8 @@ def compare(
     results : list or dict of results
         Of any kind. A dict's keys name the columns. Several responses or quantiles get a column
         each, and a search gives its best model.
+    *more
+        Results may also be given one by one.
     names : list of str, optional
         A name for each column.
     rename : dict, optional
@@ -70,8 +72,8 @@ def compare(
     ---------------------------------------
     ...
     """
-    if isinstance(results, Result | Search | SeveralResults):
-        results = [results]
+    if more or not isinstance(results, Iterable) or isinstance(results, SeveralResults):
+        results = [results, *more]
     named = results.items() if isinstance(results, Mapping) else ((None, each) for each in results)
     headers: list[str] = []
     fits: list[Result] = []

@@ -29,7 +29,7 @@ class WLS(LeastSquaresModel):
     Parameters
     ----------
     endog : Series or array
-        The response. A Series is matched to a frame by index.
+        The response. A Series must have the index of the frame.
     exog : DataFrame or array
         The columns, all numeric. Those of an array are named ``const``, ``x1``, ``x2`` and so on.
     weights : Series or array
@@ -49,6 +49,8 @@ class WLS(LeastSquaresModel):
             raise DataError("This takes arrays. For a formula use ols(formula, data).")
         if np.ndim(endog) == 2 and np.shape(endog)[1] == 1:
             endog = endog.iloc[:, 0] if isinstance(endog, pd.DataFrame) else np.ravel(endog)
+        elif np.ndim(endog) == 2:
+            raise DataError(f"y has shape {np.shape(endog)}. The order is OLS(y, X), with one y.")
         exog = (
             exog.to_frame("x1" if exog.name is None else exog.name)
             if isinstance(exog, pd.Series)
@@ -56,6 +58,16 @@ class WLS(LeastSquaresModel):
         )
         self.is_unnamed = not _has_names(exog)
         table = _from_array(exog, None, endog) if self.is_unnamed else as_table(exog)
+        if (
+            isinstance(endog, pd.Series)
+            and isinstance(exog, pd.DataFrame)
+            and not endog.index.equals(exog.index)
+        ):
+            # Matching by label would be wrong for an X that was rebuilt from a shuffled array.
+            raise DataError(
+                "y and X have different indexes. Pass y.loc[X.index] to match them by label, or "
+                "y.to_numpy() to match them by position."
+            )
         if len(table.labels) > limits.COLUMNS:
             raise too_many_columns()
         self._columns = list(table.names)
@@ -63,7 +75,9 @@ class WLS(LeastSquaresModel):
         if response in table.names and response != "y":
             raise DataError(f"X has a column {response!r}, which is the response. Drop it from X.")
         response += "_" * (response in table.names)
-        table = table.with_column(response, per_row(endog, table, "the response"))
+        is_indexed = not isinstance(endog, pd.Series) or endog.index.equals(table.index)
+        values = endog if is_indexed else endog.array
+        table = table.with_column(response, per_row(values, table, "the response"))
         left, *right = map(column_expression, [response, *self._columns])
         formula = Formula("", (left,), tuple((column,) for column in right), intercept=False)
         recipes = tuple(bind(variable, table, {}) for variable in formula.variables)
@@ -80,6 +94,8 @@ class WLS(LeastSquaresModel):
             return as_table(new)
         if _has_names(new):
             table = super().new_table(new)
+            if not self.is_unnamed and "const" in set(self._columns) - set(table.names):
+                raise DataError("The new data has no column 'const'. Pass add_constant(new).")
             if not self.is_unnamed or set(self._columns) <= set(table.names):
                 return table
         elif isinstance(new, pd.Series) and len(self._columns) > 1 and not self.is_unnamed:

@@ -74,6 +74,8 @@ def cross_validate(
     >>> (cross_validate(formulas, auto, folds="loo")["rmse"] ** 2).round(2).tolist()
     [24.23, 19.25]
     """
+    if isinstance(data, str) and "~" in data[1:]:
+        raise OptionError("The formulas come first and the data second.")
     if isinstance(formulas, str | Model | Result):
         formulas = [formulas]
     entries = list(formulas.values() if isinstance(formulas, Mapping) else formulas)

@@ -103,7 +103,7 @@ def smoother(ax: Any, x: Array, y: Array) -> None:
     starts = np.unique(np.linspace(0, len(x), _SMOOTHER_BINS, endpoint=False).astype(int))
     counts = np.diff(starts, append=len(x))
     centres, means = (np.add.reduceat(values[order], starts) / counts for values in (x, y))
-    at = np.quantile(centres, np.linspace(0, 1, 60))
+    at = np.quantile(centres, np.linspace(0, 1, 60), method="nearest")  # never in a gap
     offsets = (centres - at[:, None]) / np.ptp(x)
     reach = np.quantile(np.abs(offsets), 2 / 3, axis=1, keepdims=True) + 1e-9
     weights = counts * np.maximum(1 - (np.abs(offsets) / reach) ** 3, 0) ** 3

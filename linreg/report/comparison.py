@@ -1,7 +1,7 @@
 """Several fits side by side."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from linreg.arrays import Array
@@ -54,61 +54,49 @@ def side_by_side(
 ) -> Content:
     """A row for each coefficient, with its uncertainty under it, then the facts of each fit."""
     columns = [dict(zip(model.names, _cells(model, layout))) for model in models]
-    beneath = {
-        "se": ["std err"],
-        "t": ["t"],
-        "ci": [f"{50 * layout.alpha:g}%", f"{100 - 50 * layout.alpha:g}%"],
-        None: [],
+    level = f"{100 - 100 * layout.alpha:g}%"
+    what, note = {
+        "se": ("std err", "Standard errors in parentheses."),
+        "t": ("t", "t statistics in parentheses."),
+        "ci": (f"{level} interval", f"{level} confidence intervals in brackets."),
+        None: ("", ""),
     }[layout.show]
     titles = _titles(models, layout.rename)
     rows: list[list[Cell]] = []
     for name in _chosen(models, layout):
-        labels = [titles[name], *(Implied(f"{titles[name]} ({what})") for what in beneath)]
-        for line, text in enumerate(labels):
-            cells = [(column.get(name, []) + [BLANK] * 3)[line] for column in columns]
-            if not line or any(cell.bare for cell in cells):
-                rows.append([text, *cells])
+        estimates, beneath = zip(*(column.get(name, (BLANK, BLANK)) for column in columns))
+        rows.append([titles[name], *estimates])
+        if any(cell.bare for cell in beneath):
+            rows.append([Implied(f"{titles[name]} ({what})"), *beneath])
     rule = len(rows)
     for fact in _FACTS:
         values = [model.facts.get(fact, "") for model in models]
         if any(values) and not (fact == "Method" and set(values) == {"Least squares"}):
             rows.append([fact, *values])
-    notes = {
-        "se": ["Standard errors in parentheses."],
-        "t": ["t statistics in parentheses."],
-        "ci": [f"{100 - 100 * layout.alpha:g}% confidence intervals in brackets."],
-        None: [],
-    }[layout.show] * any(model.estimates is not None for model in models)
+    notes = [note] if note and any(model.estimates is not None for model in models) else []
     if layout.stars:
         notes.append("Stars: " + ", ".join(f"{stars} p < {p}" for p, stars in _STARS[::-1]) + ".")
     return Content(caption, [], [Section(rows, ["", *headers], [rule] * bool(rule))], notes, label)
 
 
-def _cells(model: ModelColumn, layout: Layout) -> list[list[Number]]:
+def _cells(model: ModelColumn, layout: Layout) -> Iterator[tuple[Number, Number]]:
+    """Each estimate, and what stands under it."""
     digits, estimates = layout.digits, model.estimates
     if estimates is None:
-        return [[number(value, digits)] for value in model.values]
-    cells = []
-    parts = (
-        estimates.value,
-        estimates.se,
-        estimates.t(),
-        estimates.p(),
-        *estimates.interval(layout.alpha),
-    )
-    for value, se, t, p, lower, upper in zip(*parts):
+        yield from ((number(value, digits), BLANK) for value in model.values)
+        return
+    tests, limits = (estimates.t(), estimates.p()), estimates.interval(layout.alpha)
+    for value, se, t, p, lower, upper in zip(estimates.value, estimates.se, *tests, *limits):
         places = resolved(value, se, digits) if layout.show == "ci" else digits
         stars = next((stars for limit, stars in _STARS if layout.stars and p < limit), "")
-        beneath = {
-            "se": [number(se, digits).dressed("(", ")")],
-            "t": [fixed(t, 2).dressed("(", ")")],
-            "ci": [
-                number(lower, places).dressed("[", ","),
-                number(upper, places).dressed(" ", "]"),
-            ],
-        }.get(layout.show or "", [])
-        cells.append([number(value, places).dressed(after=stars), *beneath * (not math.isnan(se))])
-    return cells
+        if layout.show is None or math.isnan(se):
+            beneath = BLANK
+        elif layout.show == "ci":
+            halves = f"[{number(lower, places)}", f", {number(upper, places)}]"
+            beneath = Number(*halves, "".join(halves))
+        else:
+            beneath = (number(se, digits) if layout.show == "se" else fixed(t, 2)).dressed("(", ")")
+        yield number(value, places).dressed(after=stars), beneath
 
 
 def _members(models: Sequence[ModelColumn], name: str) -> list[str]:

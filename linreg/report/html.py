@@ -33,9 +33,11 @@ def _section(section: Section) -> str:
         styles[-1] = f"{_CELL}text-align:left;max-width:38em;"
     lines = [f'<table style="{_TABLE};border-top:{_RULE};border-bottom:{_RULE}">']
     if section.header:
+        # A number sits in boxes that may be wider than it, so its heading is best in the middle.
+        centred = (style.replace("align:right", "align:center") for style in styles)
         names = "".join(
             f'<th scope="col" style="{style}border-bottom:{_RULE}">{escape(shown(name))}</th>'
-            for name, style in zip(section.header, styles)
+            for name, style in zip(section.header, centred)
         )
         lines.append(f"<thead><tr>{names}</tr></thead>")
     lines.append("<tbody>")

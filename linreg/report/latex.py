@@ -18,7 +18,7 @@ _ESCAPES = str.maketrans(
         # At the start of a row, [ and * would be read as arguments of the line break before.
         **{special: f"{{{special}}}" for special in "[]*"},
         "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
+        "~": r"$\sim$",
         "^": r"\textasciicircum{}",
         "<": r"\textless{}",
         ">": r"\textgreater{}",
@@ -34,7 +34,7 @@ _ESCAPES = str.maketrans(
 
 def as_latex(content: Content) -> str:
     """A ``table`` float. A column of numbers is two columns that meet at the decimal point."""
-    lines = [r"\begin{table}[htbp]", r"\centering\small"]
+    lines = [r"\begin{table}[htbp]", r"\centering\small\setlength{\tabcolsep}{3.5pt}"]
     lines += [rf"\caption{{{_escape(content.title)}}}"] if content.title else []
     if content.label:
         if not re.fullmatch(r"[\w:./+-]+", content.label, re.ASCII):

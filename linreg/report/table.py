@@ -45,7 +45,7 @@ class Printable(ABC):
 
 
 class Table(Printable):
-    """What ``summary()`` and ``compare()`` return.
+    """A finished table, such as ``compare()`` returns.
 
     Examples
     --------
@@ -59,6 +59,23 @@ class Table(Printable):
 
     def _content(self) -> Content:
         return self._fixed
+
+
+class Summary(Table):
+    """What ``summary()`` of one fit returns."""
+
+    @property
+    def tables(self) -> list[Table]:
+        """Its parts in statsmodels' order: the fit, the coefficients, the residuals.
+
+        Examples
+        --------
+        >>> ols("mpg ~ weight", auto).fit().summary().tables[1].as_csv()[:17]
+        ',estimate,std err'
+        """
+        coefficients, statistics, *checks = self._fixed.sections
+        parts = [Content("", [], [section]) for section in (coefficients, *checks)]
+        return list(map(Table, [self._fixed._replace(sections=[statistics]), *parts]))
 
 
 class TableFrame(Printable, pd.DataFrame):

@@ -10,6 +10,7 @@ import pandas as pd
 
 from linreg.arrays import Array, column_norms, ratio
 from linreg.design.draw import draw_new
+from linreg.errors import OptionError
 from linreg.fit.record import Fit
 from linreg.inference.covariance import Estimates, coefficient_values
 from linreg.inference.prediction import predict_rows, score_errors
@@ -22,7 +23,8 @@ from linreg.report.summary import (
     statistics_section,
     values_section,
 )
-from linreg.report.table import Table
+from linreg.report.table import Summary
+from linreg.results.positional import PositionalSeries
 from linreg.results.prediction import Predictor
 
 _REPR_ROWS = 12
@@ -30,13 +32,6 @@ _REPR_ROWS = 12
 
 # Making an index of strings takes a tenth of a small fit, and a loop of fits repeats its names.
 label_index = lru_cache(maxsize=32)(lambda labels: pd.Index(list(labels)))
-
-
-class _Positional(pd.Series):
-    """For a fit from a bare array, where ``params[1]`` can only mean a position."""
-
-    def __getitem__(self, key: Any) -> Any:
-        return self.iloc[key] if isinstance(key, int | np.integer) else super().__getitem__(key)
 
 
 @public
@@ -69,12 +64,15 @@ class Result(ABC):
     def _names(self) -> pd.Index:
         return label_index(tuple(self._fit.design.names)).view()
 
+    @property
+    def _series(self) -> type[pd.Series]:
+        return PositionalSeries if self.model.is_unnamed else pd.Series
+
     def _by_coefficient(self, values: Array) -> pd.Series:
-        kind = _Positional if self.model.is_unnamed else pd.Series
-        return kind(values.copy(), self._names, copy=False)
+        return self._series(values.copy(), self._names, copy=False)
 
     def _by_row(self, values: Array) -> pd.Series:
-        return pd.Series(values, self._fit.rows.in_memory("A value for each row").index, copy=True)
+        return self._series(values, self._fit.sample.index, copy=True)
 
     @property
     def params(self) -> pd.Series:
@@ -235,7 +233,14 @@ class Result(ABC):
     def _augmented(self) -> dict[str, Array]:
         return {"fitted": self._fit.fitted, "resid": self._fit.resid}
 
-    def summary(self, alpha: float = 0.05, digits: int = 4, title: str | None = None) -> Table:
+    def summary(
+        self,
+        alpha: float = 0.05,
+        digits: int = 4,
+        title: str | None = None,
+        xname: Sequence[str] | None = None,
+        yname: str | None = None,
+    ) -> Summary:
         """The fit as a table that shows itself in a terminal and a notebook.
 
         Parameters
@@ -245,7 +250,9 @@ class Result(ABC):
         digits : int
             Significant digits. An estimate gets more if its interval is narrower than that.
         title : str, optional
-            In place of the method and the formula.
+            A title above the method and the formula.
+        xname, yname : list of str and str, optional
+            Other names for the coefficients and the response.
 
         Returns
         -------
@@ -264,11 +271,16 @@ class Result(ABC):
             self._coefficient_section(alpha, digits),
             statistics_section(self._statistics(digits)),
         ]
-        lead = [self._heading] * (title is not None) + self._lead()
+        if xname is not None:
+            if len(xname) != len(sections[0].rows):
+                raise OptionError(f"xname needs {len(sections[0].rows)} names, one a coefficient.")
+            rows = [[str(name), *row[1:]] for name, row in zip(xname, sections[0].rows)]
+            sections[0] = sections[0]._replace(rows=rows)
+        lead = [self._heading] * bool(title) + [f"Response: {yname}"] * bool(yname) + self._lead()
         if absorbed := describe_absorbed(self._fit):
             lead.append(f"Absorbed: {', '.join(absorbed)}")
         notes = [f"Note: {note}" for note in (*self._troubles(), *self._notes)]
-        return Table(Content(title or self._heading, lead, sections + self._checks(), notes))
+        return Summary(Content(title or self._heading, lead, sections + self._checks(), notes))
 
     @property
     def _heading(self) -> str:

@@ -78,6 +78,8 @@ class Diagnostics(Printable):
             if self.problems
             else "Nothing stands out."
         )
+        if self._fit.df_resid < 20:
+            lead += " With so few rows, these checks can miss much."
         if "Non-linearity" in self.problems and len(self.problems) > 1:
             lead += " Mend the curve first: it can cause the others."
         return Content(f"Diagnostics. {self._heading}", [lead], [Section(rows, prose=True)])

@@ -23,6 +23,7 @@ from linreg.report.comparison import ModelColumn
 from linreg.report.content import Section
 from linreg.report.summary import describe_rows, estimates_section
 from linreg.results.base import Result
+from linreg.results.positional import PositionalFrame
 from linreg.results.prediction import Predictor
 from linreg.results.tests import ContrastTests, WaldTest, estimates_frame
 
@@ -106,10 +107,13 @@ class InferentialResult(Result):
         -0.00434
         """
         matrix = self._covariance.between(coefficient_directions(self._fit))
-        return pd.DataFrame(matrix, self._names, self._names)
+        kind = PositionalFrame if self.model.is_unnamed else pd.DataFrame
+        return kind(matrix, self._names, self._names)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Confidence limits, ``params ± t * bse``, in columns 0 and 1.
+
+        After a fit on bare arrays they are ``lower`` and ``upper``, and ``[1]`` is a row.
 
         Parameters
         ----------
@@ -121,7 +125,10 @@ class InferentialResult(Result):
         >>> ols("mpg ~ horsepower", auto).fit().conf_int().loc["horsepower"].round(4).tolist()
         [-0.1705, -0.1452]
         """
-        return pd.DataFrame(np.array(self._estimates.interval(alpha)).T, self._names)
+        limits = np.array(self._estimates.interval(alpha)).T
+        if self.model.is_unnamed:
+            return PositionalFrame(limits, self._names, ["lower", "upper"])
+        return pd.DataFrame(limits, self._names)
 
     def _in_units(self, standardized: bool) -> Estimates:
         value, se, df = self._estimates
@@ -151,7 +158,13 @@ class InferentialResult(Result):
         return Predictor(self.model, self._fit, self._covariance)
 
     def predict(
-        self, new: Any = None, interval: str | None = None, alpha: float = 0.05, weights: Any = None
+        self,
+        new: Any = None,
+        interval: str | None = None,
+        alpha: float = 0.05,
+        weights: Any = None,
+        *,
+        exog: Any = None,
     ) -> Any:
         """Predict the response.
 
@@ -166,6 +179,8 @@ class InferentialResult(Result):
             One minus the level.
         weights : str, Series, array or float, optional
             The new rows' weights. By default, the column that weighted the fit.
+        exog
+            statsmodels' name for ``new``.
 
         Returns
         -------
@@ -180,7 +195,7 @@ class InferentialResult(Result):
              fit  lower  upper
         0  24.47  14.81  34.12
         """
-        return self._predictor.predict(new, interval, alpha, weights)
+        return self._predictor.predict(exog if new is None else new, interval, alpha, weights)
 
     def t_test(self, hypothesis: Any) -> ContrastTests:
         """Test each of some linear restrictions: ``t = (l'b - q) / sqrt(l'Vl)``.

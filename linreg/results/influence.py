@@ -10,6 +10,7 @@ from linreg.diagnostics.influence import Deletions
 from linreg.errors import warn
 from linreg.fit.record import Fit
 from linreg.inference.distributions import f_pvalue
+from linreg.results.positional import PositionalFrame, PositionalSeries
 
 
 class Influence:
@@ -35,10 +36,10 @@ class Influence:
             )
 
     def _series(self, values: Array) -> pd.Series:
-        return pd.Series(values, self._index.view(), copy=True)
+        return PositionalSeries(values, self._index.view(), copy=True)
 
     def _frame(self, values: Array, names: list[str]) -> pd.DataFrame:
-        return pd.DataFrame(values, self._index.view(), names, copy=False)
+        return PositionalFrame(values, self._index.view(), names, copy=False)
 
     @property
     def hat_matrix_diag(self) -> pd.Series:
@@ -112,7 +113,8 @@ class Influence:
         values = deletions.coefficient_changes(scaled=True, spare=len(measures))
         for column, measure in zip(values.T[len(names) :], measures.values()):
             column[:] = measure
-        return self._frame(values, [*(f"dfb_{name}" for name in names), *measures])
+        columns = [*(f"dfb_{name}" for name in names), *measures]
+        return pd.DataFrame(values, self._index.view(), columns, copy=False)
 
     def __repr__(self) -> str:
         return repr(self.summary_frame())

@@ -18,7 +18,7 @@ from linreg.inference import bootstrap, nested
 from linreg.inference.choose import CovarianceChoice
 from linreg.inference.covariance import Estimates, coefficients, overall_test
 from linreg.inference.heteroskedastic import heteroskedastic
-from linreg.options import fraction, public, whole
+from linreg.options import choice, fraction, public, whole
 from linreg.report import summary
 from linreg.report.comparison import ModelColumn
 from linreg.report.content import Number, Section, fixed, integer, number, pvalue
@@ -226,7 +226,9 @@ class LeastSquaresResult(InferentialResult):
     def _predictor(self) -> Predictor:
         return dataclasses.replace(super()._predictor, has_noise=True)
 
-    def get_prediction(self, new: Any = None, weights: Any = None) -> Prediction:
+    def get_prediction(
+        self, new: Any = None, weights: Any = None, *, exog: Any = None
+    ) -> Prediction:
         """Predictions with standard errors, in statsmodels' form. Arguments are as for ``predict``.
 
         Examples
@@ -235,7 +237,7 @@ class LeastSquaresResult(InferentialResult):
         >>> result.get_prediction({"horsepower": 98}).summary_frame().iloc[0].round(2).tolist()
         [24.47, 0.25, 23.97, 24.96, 14.81, 34.12]
         """
-        return Prediction(self._predictor, new, weights)
+        return Prediction(self._predictor, exog if new is None else new, weights)
 
     def compare_f_test(self, restricted: "LeastSquaresResult") -> tuple[float, float, float]:
         """F, its p-value and the number of restrictions against a smaller, nested fit.
@@ -309,7 +311,7 @@ class LeastSquaresResult(InferentialResult):
         wider = self.model.updated(
             f". ~ . + {terms if isinstance(terms, str) else ' + '.join(terms)}"
         )
-        return single_terms.add_one(self._fit, wider.solved(), self._choice)
+        return single_terms.add_one(self._fit, wider.design, wider.rows, self._choice)
 
     @property
     def _choice(self) -> CovarianceChoice:
@@ -370,8 +372,8 @@ class LeastSquaresResult(InferentialResult):
         [0.86, 0.01]
         """
 
-        def rewrap(fit: Fit, choice: CovarianceChoice) -> LeastSquaresResult:
-            return type(self)(self.model.of(fit), fit, choice.estimate(fit), self._options)
+        def rewrap(fit: Fit, covariance: CovarianceChoice) -> LeastSquaresResult:
+            return type(self)(self.model.of(fit), fit, covariance.estimate(fit), self._options)
 
         arguments = whole("n", n, 2), method, statistic, seed, groups, block_length
         return run_bootstrap(self, self._fit, self._choice, rewrap, *arguments)
@@ -399,14 +401,18 @@ class LeastSquaresResult(InferentialResult):
         return Influence(self._fit)
 
     def outlier_test(
-        self, alpha: float = 0.05, order: bool = False, cutoff: float | None = None
+        self,
+        method: str = "bonf",
+        alpha: float = 0.05,
+        order: bool = False,
+        cutoff: float | None = None,
     ) -> pd.DataFrame:
         """Bonferroni's test of each studentized residual, on ``df_resid - 1`` degrees of freedom.
 
         Parameters
         ----------
-        alpha : float
-            statsmodels' keyword. It does not change the p-values.
+        method, alpha
+            statsmodels' keywords. The one method is Bonferroni's, and ``alpha`` changes no p-value.
         order : bool
             Put the largest residual first.
         cutoff : float, optional
@@ -422,6 +428,7 @@ class LeastSquaresResult(InferentialResult):
         >>> ols("mpg ~ horsepower", auto).fit().outlier_test(order=True).index[0].item()
         320
         """
+        choice("method", method, ("bonf", "bonferroni"))
         fraction("alpha", alpha)
         deletions, index = Deletions(self._fit), self._fit.rows.in_memory("outlier_test()").index
         columns = np.array([deletions.studentized, *deletions.outlier_pvalues()]).T

@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from linreg.design.design import Design
+from linreg.design.sample import RowSource, Sample
 from linreg.errors import DataError, FormulaError
+from linreg.fit.least_squares import least_squares
 from linreg.fit.record import Fit
 from linreg.inference.anova import TermTest, direction_test, gained
 from linreg.inference.choose import CovarianceChoice
@@ -25,12 +28,15 @@ def drop_one(fit: Fit, covariance: Covariance) -> TableFrame:
     )
 
 
-def add_one(fit: Fit, wider: Fit, choice: CovarianceChoice) -> TableFrame:
+def add_one(fit: Fit, design: Design, rows: RowSource, choice: CovarianceChoice) -> TableFrame:
     """Each further term of ``wider``, tested in the model that has it."""
+    if isinstance(rows, Sample):  # after a search, the fit may have fewer rows than its formula
+        rows = rows.take(np.flatnonzero(np.isin(rows.positions, fit.sample.positions)))
+    wider = least_squares(design, rows)
     if wider.nobs != fit.nobs:
         raise DataError(
-            f"The further terms are missing in {fit.nobs - wider.nobs:,} of the rows used, so the "
-            "models could not be compared. Refit on the rows that have them."
+            f"With the further terms the model has {wider.nobs:,} rows, not {fit.nobs:,}, so the "
+            "two cannot be compared. Refit on the rows that are complete for all terms."
         )
     pool, present = Pool(wider), set(map(frozenset, fit.design.formula.terms))
     position = Position(

@@ -77,13 +77,14 @@ class ContrastTests(Printable):
     ----------
     effect, sd, tvalue, statistic, pvalue : ndarray
         Each combination's estimate, standard error, t against its null value (twice) and p.
+        As in statsmodels, ``pvalue`` is a number if there is one combination.
     df_denom : float
         The degrees of freedom.
 
     Examples
     --------
-    >>> ols("mpg ~ horsepower", auto).fit().t_test("horsepower = -0.15").pvalue.round(3)
-    array([0.224])
+    >>> print(ols("mpg ~ horsepower", auto).fit().t_test("horsepower = -0.15").pvalue.round(3))
+    0.224
     """
 
     def __init__(
@@ -92,15 +93,18 @@ class ContrastTests(Printable):
         self._names, self._estimates, self._nulls, self._errors = names, estimates, nulls, errors
         self.effect, self.sd, self.df_denom = estimates
         self.tvalue = self.statistic = estimates.t(nulls)
-        self.pvalue = estimates.p(nulls)
+        self.pvalue = estimates.p(nulls).squeeze()[()]
 
     def conf_int(self, alpha: float = 0.05) -> Array:
         """The confidence limits, a row for each combination."""
         return np.column_stack(self._estimates.interval(alpha))
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
-        """``estimate se t pvalue lower upper`` for each combination."""
-        return estimates_frame(self._estimates, alpha, self._names, self._nulls)
+        """A row for each combination, with statsmodels' column names."""
+        names = ["coef", "std err", "t", "P>|t|", "Conf. Int. Low", "Conf. Int. Upp."]
+        return estimates_frame(self._estimates, alpha, self._names, self._nulls).set_axis(
+            names, axis=1
+        )
 
     def summary(self, alpha: float = 0.05) -> Table:
         """The tests as a table."""

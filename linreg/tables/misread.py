@@ -4,7 +4,7 @@ Nothing here repairs data: a guess could be silently wrong.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,6 +20,8 @@ _NUMBER = re.compile(
     rf"\s*[<>'(]?[-+−]?\s*{_CURRENCY}?\s*[-+−]?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?"
     rf"\s*(?:%|{_CURRENCY})?[-)]?\s*"
 )
+_MEASURE = re.compile(r"\s*[-+]?\d[\d.,]*\s*([^\d\s.,]{1,8})\s*")
+_MOST_DOSES = 15
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"\s*(?:\d{{4}}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d{{4}}|\d\d)"
@@ -85,6 +87,14 @@ def refuse_disguised(name: str, labels: Sequence[Any], counts: Array) -> None:
         raise DataError(
             f"{name!r} holds dates as text ({listing(texts, 2)}). Convert it with pd.to_datetime "
             f"or parse_dates=, then choose a unit: {_units(name)}"
+        )
+    # A few labels such as "5 mg" and "10 mg" are levels; dozens of them are measurements.
+    units = Counter(match[1] for match in map(_MEASURE.fullmatch, texts) if match)
+    if len(texts) > _MOST_DOSES and units and 2 * max(units.values()) > len(texts):
+        raise DataError(
+            f"{name!r} holds numbers with a unit ({listing(texts, 3)}). Take the unit out with "
+            f"data[{name!r}].str.replace(...) and use pd.to_numeric. If these are labels, write "
+            f"C({_typed(name)})."
         )
     if not any(is_number):
         return

@@ -160,7 +160,7 @@ def as_table(data: Any, lasting: bool = True) -> Table:
         return _ArrowTable(data)
     raise DataError(
         f"The data must be a pandas, polars or pyarrow table or a dict of columns, not a "
-        f"{type(data).__name__}. For a matrix without names use OLS(y, X)."
+        f"{type(data).__name__}. Name the columns, as in {{'x': [1, 2]}}, or use OLS(y, X)."
     )
 
 
