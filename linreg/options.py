@@ -6,6 +6,8 @@ from collections.abc import Callable, Collection, Iterable
 from numbers import Integral, Real
 from typing import Any, TypeVar, cast
 
+import numpy as np
+
 from linreg.errors import OptionError, did_you_mean, listing
 
 Public = TypeVar("Public", bound=Callable[..., Any])
@@ -90,3 +92,11 @@ def whole(name: str, value: Any, least: int = 1, most: int | None = None) -> int
         return int(value)
     span = f"of at least {least}" if most is None else f"from {least} to {most:,}"
     raise OptionError(f"{name} must be a whole number {span}, not {value!r}.")
+
+
+def generator(seed: Any) -> np.random.Generator:
+    """The random numbers of a seed."""
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError) as error:
+        raise OptionError(f"seed must be a whole number from 0, not {seed!r}.") from error

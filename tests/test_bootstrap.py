@@ -97,3 +97,20 @@ def test_simulate(model, auto):
     series = glsar("mpg ~ weight", auto).fit()
     errors = series.simulate(200, seed=0).sub(series.fittedvalues, axis=0).to_numpy()
     close(np.corrcoef(errors[1:].ravel(), errors[:-1].ravel())[0, 1], series.rho, 0.03)
+
+
+@pytest.mark.parametrize("method", ["pairs", "cluster", "wild"])
+def test_an_update_inside_a_statistic_stays_on_the_resample(model, method):
+    result = model.fit(**CLUSTERED)
+    direct = result.bootstrap(10, method, lambda r: r.bse, seed=0)
+    again = result.bootstrap(10, method, lambda r: r.update(". ~ . + z").update(". ~ . - z").bse, 0)
+    close(again.samples, direct.samples)
+
+
+def test_a_statistic_sees_the_minimum_norm_and_may_not_be_nan():
+    result = ols("y ~ x + I(2 * x)", panel()).fit("pinv")
+    close(
+        result.bootstrap(20, statistic=lambda r: r.params.iloc[2] / r.params["x"]).samples, [2] * 20
+    )
+    with refused("NaN"):
+        result.bootstrap(20, statistic=lambda r: np.nan)

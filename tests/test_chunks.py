@@ -230,3 +230,10 @@ def test_a_worker_that_ends_in_mid_fit(data, client, tmp_path):
     armed.touch()
     same(model.fit(), ols("y ~ x * g", data).fit())
     assert not armed.exists()
+
+
+def test_fits_of_different_sources_are_not_compared(data):
+    with refused("different values of 'y'"):
+        anova(
+            ols("y ~ 1", chunks(data[:100], 30)).fit(), ols("y ~ z", chunks(data[100:], 30)).fit()
+        )

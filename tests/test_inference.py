@@ -312,3 +312,45 @@ def test_the_studentized_range(df):
         close(range_pvalue(q, 2, df), t_pvalue(q / np.sqrt(2), df), 1e-8)
     for groups in (5, 60):
         close(range_pvalue(4.5, groups, df), stats.studentized_range.sf(4.5, groups, df), 1e-6)
+
+
+@pytest.mark.parametrize(
+    "right", ["x:{g} + x:{h}", "0 + {g} + {h}", "0 + {g} * {h}", "{g}:{h} + {h}:C(firm % 2, Sum)"]
+)
+def test_type_three_is_the_sum_coded_test_whatever_the_structure(right):
+    summed = ols("y ~ " + right.format(g="C(g, Sum)", h="C(h, Sum)"), panel()).fit()
+    identity = np.eye(summed.rank)
+    want = [summed.f_test(identity[term.columns]).fvalue for term in summed.model.design.terms]
+    table = anova(ols("y ~ " + right.format(g="g", h="C(h, Treatment('v'))"), panel()).fit(), typ=3)
+    close(table.F.drop(["Intercept", "Residual"], errors="ignore"), want)
+
+
+def test_slopes_of_quick_curves_and_of_jumps():
+    t = np.arange(17_520.0)
+    wave = ols("y ~ fourier(t, 24, 1)", {"t": t, "y": np.sin(t * np.pi / 12) + np.cos(t**2)}).fit()
+    close(wave.slopes("t", at=[24]).estimate, wave.params.iloc[1] * np.pi / 12, 1e-7)
+    data = panel().eval("income = 3000 * firm")
+    result = ols("y ~ log1p(income)", data).fit()
+    close(
+        result.slopes("income").estimate, (result.params.iloc[1] / (1 + data.income)).mean(), 1e-7
+    )
+    close(ols("y ~ 0 + I(x**3)", data).fit().slopes("x", at=[0]).estimate, 0, atol=1e-12)
+    with refused("jumps"):
+        ols("y ~ firm + np.where(firm >= 5, 1, 0)", data).fit().slopes("firm")
+
+
+def test_factors_made_from_one_column_vary_together():
+    right = "I(g == 'a') + I(g == 'b') + I(g == 'c') + I(x > 4) + I(x > 6) + h"
+    want = ols("y ~ g + pd.cut(x, [-99, 4, 6, 99]) + h", panel()).fit().marginal_means("h")
+    for data in (panel(), panel().sort_values(["g", "x"], ascending=False)):
+        close(ols(f"y ~ {right}", data).fit().marginal_means("h"), want)
+
+
+def test_rounding_is_not_a_robust_variance():
+    with warned("is 0"):
+        result = ols("y ~ g", panel()).fit(cov_type="cluster", cov_kwds={"groups": "g"})
+    assert result.pvalues.isna().all() and np.isnan(result.f_pvalue)
+
+
+def test_glsar_with_a_large_mean():
+    close(glsar("I(y + 1e9) ~ x", panel()).fit().rho, glsar("y ~ x", panel()).fit().rho, 1e-4)

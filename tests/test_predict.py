@@ -74,6 +74,7 @@ def filled(values):
         "x.rank()",
         "x.shift(1)",
         "x.cumsum()",
+        "g.astype('category').cat.codes",
         "x.ffill()",
         "x.rolling(2).mean()",
         "pd.cut(x, 2)",

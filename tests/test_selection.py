@@ -207,3 +207,9 @@ def test_other_models_cross_validate(model, options):
     entry = model("y ~ x + z", data)
     table = cross_validate([entry.fit(**options) if options else entry, "y ~ x"], data, labels)
     close(table.iloc[0][["rmse", "mae"]], want, 1e-7)
+
+
+@pytest.mark.parametrize(("right", "added"), [("g:x", "x"), ("g / h", "h"), ("g:h + x", "z")])
+def test_add1_starts_from_the_fit_even_if_the_coding_changes(right, added):
+    result = ols(f"y ~ {right}", panel()).fit()
+    close(result.add1(added).ssr, [result.ssr, result.update(f". ~ . + {added}").ssr])

@@ -1,9 +1,10 @@
 """Evaluated rows in memory, and the blocks of the design matrix that they give."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from types import MappingProxyType
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -12,7 +13,7 @@ import pandas as pd
 from linreg import limits
 from linreg.arrays import Array
 from linreg.design.design import Design, Monomial
-from linreg.errors import LimitError
+from linreg.errors import DataError, LimitError, UnavailableError
 from linreg.tables.table import Table
 from linreg.threads import blas_threads_for
 
@@ -29,7 +30,11 @@ class RowSource(Protocol):
 
     @property
     def columns(self) -> Sequence[str]:
-        """The columns that each pass has to read."""
+        """The columns that each pass reads anew."""
+
+    @property
+    def checksums(self) -> Mapping[str, int]:
+        """A checksum of each column that has been read so."""
 
     def reduce(
         self,
@@ -61,7 +66,9 @@ class Sample:
     dropped: dict[str, int] = field(default_factory=dict)
     most_block_rows: int | None = None
 
+    # Rows in memory are not read again.
     columns = ()
+    checksums = MappingProxyType[str, int]({})
 
     def __len__(self) -> int:
         return len(self.table) if self.rows is None else len(self.rows)
@@ -103,6 +110,18 @@ class Sample:
         weights = None if self.weights is None else self.weights[rows]
         positions = rows if self.rows is None else self.rows[rows]
         return Sample(self.design, self.table, self.values, positions, weights)
+
+    def on_rows_of(self, other: "Sample") -> "Sample":
+        """This design on the rows and the response of another sample of the same table."""
+        places = np.minimum(np.searchsorted(self.positions, other.positions), len(self) - 1)
+        if len(lost := np.unique(other.positions[self.positions[places] != other.positions])):
+            raise DataError(
+                f"The changed formula is missing a value in {self.table.row_labels(lost)} of the "
+                "fit, so the two cannot share rows. Refit on the rows that are complete for both."
+            )
+        if self.design.formula.responses != other.design.formula.responses:
+            raise UnavailableError("A resample cannot be refitted with another response.")
+        return dataclasses.replace(self.take(places), values=[other.values[0], *self.values[1:]])
 
     def with_response(self, response: Array) -> "Sample":
         """The same rows with other values of the response."""

@@ -1,7 +1,7 @@
 """Rows that come in chunks, each of which becomes a ``Sample`` under one settled design."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -61,8 +61,13 @@ class Stream:
     drawer: _Drawer
 
     @property
+    def checksums(self) -> Mapping[str, int]:
+        """A checksum of each column read so far."""
+        return self.reader.checksums
+
+    @property
     def columns(self) -> Sequence[str]:
-        """The columns that each pass has to read."""
+        """The columns that each pass reads."""
         return self.drawer.plan.columns
 
     def reduce(

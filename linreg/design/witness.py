@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from linreg.arrays import Array
 from linreg.design.memory import Key, Memory
@@ -37,6 +38,8 @@ class Witness:
                 alone.add(int(missing.argmax()))
             if kind_of(column) == "number" and (missing is None or not missing.all()):
                 alone |= {int(np.nanargmin(floats(column))), int(np.nanargmax(floats(column)))}
+            elif kind_of(column) != "number":
+                alone.update(pd.Series(column[:1000]).drop_duplicates().index[:3].tolist())
         groups += [np.array([row]) for row in sorted(alone)]
         cases = tuple((table.part(recipe.columns, rows), _outcome(values, rows)) for rows in groups)
         return cls(cases, "a predictor" if values.labels is None else "labels", values.ordered)

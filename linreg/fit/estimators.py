@@ -27,8 +27,7 @@ def solve_by(fit: Fit, method: str, maxiter: int) -> tuple[Fit, Array | None]:
     if method == "qr" or not basis.rank:
         return fit, None
     if method == "pinv":
-        solution = dataclasses.replace(fit.solution, coef=teaching.minimum_norm(coef, basis.null))
-        return dataclasses.replace(fit, solution=solution, tie_break="minimum norm"), None
+        return minimum_norm(fit), None
     purpose = f"method={method!r}"
     sample = fit.rows.in_memory(purpose)
     matrix = allocate(fit.nobs, fit.design.width, purpose)
@@ -45,6 +44,13 @@ def solve_by(fit: Fit, method: str, maxiter: int) -> tuple[Fit, Array | None]:
         coef[basis.kept], losses = teaching.gradient_descent(x, y, constant, maxiter)
     solution = dataclasses.replace(fit.solution, coef=coef, tail=None)
     return dataclasses.replace(fit, solution=solution), losses
+
+
+def minimum_norm(fit: Fit) -> Fit:
+    """The solution of least length among those that aliased columns allow."""
+    coef = teaching.minimum_norm(fit.solution.coef, fit.basis.null)
+    solution = dataclasses.replace(fit.solution, coef=coef)
+    return dataclasses.replace(fit, solution=solution, tie_break="minimum norm")
 
 
 class Problem(NamedTuple):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from linreg.arrays import Array
+from linreg.arrays import EPS, Array
 from linreg.design.sample import Sample
 from linreg.errors import ConvergenceError, DataError
 from linreg.solvers.rank import find_basis
@@ -113,7 +113,8 @@ def estimate_autoregression(sample: Sample, order: int) -> Autoregression:
         if is_exact(solution := solve(basis, rest[:, 0])):
             raise DataError("The fit is perfect, so there are no errors to model. Use ols.")
         process = Autoregression(raw[:, first:] @ np.append(-solution.coef, 1.0), order)
-        if np.abs(process.rho - rho).max() < 1e-10:
+        # A response with a large mean leaves that much more rounding in the residuals.
+        if np.abs(process.rho - rho).max() < 1e-10 + EPS * solution.size / solution.ssr**0.5:
             return process
         rho, head = process.rho, process.start.whiten(raw[:order])
     raise ConvergenceError(

@@ -103,7 +103,8 @@ def _marginal(fit: Fit) -> Iterator[tuple[str, Array]]:
         for piece in term.pieces:
             own = rows[piece.start - term.columns.start :][: len(piece.monomials)]
             own[:, piece.span] = np.eye(len(own))
-            factors = {factor.variable for factor in piece.factors}
+            # A factor with a column for every level also takes in what is constant over it.
+            factors = {factor.variable for factor in piece.factors if factor.reduced}
             for other in coded.get(_numeric(piece), ()):
                 if other is not piece and factors <= {factor.variable for factor in other.factors}:
                     own[:, other.span] = _share(piece, other)

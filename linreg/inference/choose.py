@@ -5,7 +5,9 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from linreg.errors import OptionError
+import numpy as np
+
+from linreg.errors import OptionError, listing, warn
 from linreg.fit.record import Fit
 from linreg.inference.cluster import clustered
 from linreg.inference.covariance import Covariance, classical
@@ -51,4 +53,34 @@ class CovarianceChoice:
             covariance = newey_west(fit, **self.keywords)
         else:
             covariance = heteroskedastic(fit, self.kind)
+        covariance = _with_notes(fit, covariance)
         return covariance if self.use_t else dataclasses.replace(covariance, df=math.inf)
+
+    def announced(self, fit: Fit) -> Covariance:
+        """``estimate``, with its notes given as warnings."""
+        covariance = self.estimate(fit)
+        for note in covariance.notes:
+            warn(note)
+        return covariance
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keywords of ``fit`` that ask for it."""
+        return {"cov_type": self.kind, "cov_kwds": self.keywords, "use_t": self.use_t}
+
+
+def _with_notes(fit: Fit, covariance: Covariance) -> Covariance:
+    """Let a robust covariance tell rounding from variance, and say what it cannot estimate."""
+    covariance = dataclasses.replace(covariance, scale=fit.scale)
+    variances, notes = covariance.variances(fit.basis.inverse), covariance.notes
+    if fit.ssr and (zero := [fit.design.names[at] for at in fit.basis.kept[variances == 0]]):
+        notes += (
+            f"The robust variance of {listing(zero)} is 0, so there is no test: it rests on single "
+            "rows or clusters, whose residuals cancel. Merge levels, or cluster differently.",
+        )
+    if covariance.kind == "cluster" and fit.df_resid and np.isnan(variances).any():
+        notes += (
+            "Two-way clustering gave a negative variance, so some standard errors are NaN. "
+            "Cluster on one of the two.",
+        )
+    return dataclasses.replace(covariance, notes=notes)

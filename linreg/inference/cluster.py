@@ -101,18 +101,7 @@ def clustered(fit: Fit, groups: Any = None, use_correction: bool = True) -> Cova
         correction = size / (size - 1) * ratio(fit.nobs - 1, fit.nobs - parameters)
         meat += sign * (correction if use_correction else 1) * (way.sums @ way.sums.T)
     label = " and ".join(f"{_name(way)} ({size:,})" for way, size in zip(ways, sizes))
-    notes = []
-    if (
-        len(ways) == 2
-        and (np.einsum("ij,ij->i", fit.basis.inverse @ meat, fit.basis.inverse) < 0).any()
-    ):
-        notes.append(
-            "Two-way clustering gave a negative variance, so some standard errors are NaN. "
-            "Cluster on one of the two."
-        )
-    return Covariance(
-        "cluster", f"clustered by {label}", fewest - 1, meat=meat, groups=ways, notes=tuple(notes)
-    )
+    return Covariance("cluster", f"clustered by {label}", fewest - 1, meat=meat)
 
 
 def few_clusters(covariance: Covariance) -> list[str]:

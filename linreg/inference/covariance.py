@@ -22,11 +22,10 @@ class Covariance:
     kind: str
     label: str
     df: float
-    scale: float = 1.0
+    scale: float = 0.0
     meat: Array | None = None
     # Directions, one in each row, that rest on a single observation and so have no estimate.
     blind: Array | None = None
-    groups: Any = None
     notes: tuple[str, ...] = ()
 
     def variances(self, directions: Array) -> Array:
@@ -35,9 +34,9 @@ class Covariance:
         if self.meat is None:
             return squares * self.scale
         values = np.einsum("ij,ij->i", directions @ self.meat, directions)
-        rounding = 1e-13 * squares * np.abs(self.meat).max(initial=0)
-        unknown = (values < -rounding) | self._is_blind(directions)
-        return np.where(unknown, np.nan, np.maximum(values, 0))
+        rounding = squares * self._rounding(1e-15)
+        unknown = (values < -100 * rounding) | self._is_blind(directions)
+        return np.where(unknown, np.nan, values * (values > rounding) + 0.0)
 
     def between(self, directions: Array) -> Array:
         """The covariance matrix of the rows."""
@@ -57,9 +56,14 @@ class Covariance:
         if not np.isfinite(matrix).all():
             return math.nan
         values, vectors = np.linalg.eigh(matrix)
-        if not values[0] > 1e-12 * np.abs(self.meat).max():
+        if not values[0] > self._rounding(1e-12):
             return math.nan
         return float(((departure @ vectors) ** 2 / values).mean())
+
+    def _rounding(self, share: float) -> float:
+        """A variance that cannot be told from 0, beside the meat or beside the classical one."""
+        assert self.meat is not None
+        return share * np.abs(self.meat).max(initial=0) + 1e-20 * self.scale
 
     def _is_blind(self, directions: Array) -> Array:
         if self.blind is None:

@@ -80,30 +80,45 @@ def reference_grid(fit: Fit) -> Grid:
             "Write the factor with C() before '|'; differences are in t_test and slopes."
         )
     design = fit.design
-    factors = _axis_factors(design)
-    summarize = functools.partial(_survey, factors)
-    settings, means, _ = fit.rows.reduce(summarize, _merge_surveys)
+    groups = _axis_factors(design)
+    settings, means, _ = fit.rows.reduce(functools.partial(_survey, groups), _merge_surveys)
     axes = []
-    for at in factors:
-        variable = design.variables[at]
-        levels = {level: settings[at][code] for code, level in enumerate(variable.levels or ())}
-        axes.append(Axis(variable.label, variable.recipe.columns, levels))
-    axes += [Axis(key, (key,), found) for key, found in settings.items() if isinstance(key, str)]
+    for group in groups:
+        variables, found = [design.variables[at] for at in group], settings.pop(group)
+        levels: dict[Any, Setting] = {}
+        for codes in sorted(found):
+            key = tuple((variable.levels or ())[code] for variable, code in zip(variables, codes))
+            levels[key if key[1:] else key[0]] = found[codes]
+        axes.append(Axis(", ".join(v.label for v in variables), _columns(design, group), levels))
+    for name, found in settings.items():
+        axes.append(Axis(name, (name,), {value: found[value] for value in sorted(found, key=str)}))
     return Grid(axes, means)
 
 
-def _axis_factors(design: Design) -> list[int]:
-    """Factors that are free to vary. ``I(x > 4)`` is not, if x is also a covariate."""
-    numeric = {c for v in predictors(design) if v.levels is None for c in v.recipe.columns}
-    claimed: set[str] = set()
-    chosen = []
-    for at in sorted(design.factors, key=lambda at: not _is_plain(design.variables[at])):
-        variable = design.variables[at]
-        columns = set(variable.recipe.columns)
-        if not columns & claimed and (_is_plain(variable) or not columns & numeric):
-            chosen.append(at)
-            claimed |= columns
-    return chosen
+def _columns(design: Design, group: Iterable[int]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(c for at in group for c in design.variables[at].recipe.columns))
+
+
+def _axis_factors(design: Design) -> list[tuple[int, ...]]:
+    """The factors of each axis. Those made from the same columns can only vary together.
+
+    ``I(x > 4)`` is on no axis if x is also a covariate, or a factor in its own right.
+    """
+    plain = {
+        design.variables[at].recipe.columns: at
+        for at in design.factors[::-1]
+        if _is_plain(design.variables[at])
+    }
+    settled = {c for v in predictors(design) if v.levels is None for c in v.recipe.columns}
+    settled.update(*plain)
+    groups: list[tuple[int, ...]] = []
+    for at in design.factors:
+        columns = set(design.variables[at].recipe.columns)
+        linked = [group for group in groups if columns.intersection(_columns(design, group))]
+        if not _is_plain(design.variables[at]):
+            groups = [*(g for g in groups if g not in linked), (*itertools.chain(*linked), at)]
+    free = [group for group in groups if settled.isdisjoint(_columns(design, group))]
+    return [(at,) for at in sorted(plain.values())] + free
 
 
 def _is_plain(variable: Variable) -> bool:
@@ -114,15 +129,17 @@ def _is_plain(variable: Variable) -> bool:
     return tree is None or (is_wrapped and dotted(tree.args[0]) is not None)  # type: ignore[attr-defined]
 
 
-def _survey(factors: list[int], sample: Sample) -> tuple[dict[Any, Any], Setting, int]:
+def _survey(groups: list[tuple[int, ...]], sample: Sample) -> tuple[dict[Any, Any], Setting, int]:
     design, table, rows = sample.design, sample.table, sample.positions
     settings: dict[Any, Any] = {}
-    for at in factors:
-        firsts = pd.Series(sample.variable(at)).drop_duplicates()
-        columns = design.variables[at].recipe.columns
-        values = zip(*(take(table.column(c), rows[firsts.index]).tolist() for c in columns))
-        settings[at] = {code: dict(zip(columns, row)) for code, row in zip(firsts, values)}
-    claimed = {column for at in factors for column in design.variables[at].recipe.columns}
+    for group in groups:
+        codes, columns = [sample.variable(at) for at in group], _columns(design, group)
+        joint = np.ravel_multi_index(codes, [design.size(at) for at in group])
+        firsts = pd.Series(joint).drop_duplicates().index.to_numpy()
+        values = zip(*(take(table.column(name), rows[firsts]).tolist() for name in columns))
+        keys = zip(*(each[firsts].tolist() for each in codes))
+        settings[group] = {key: dict(zip(columns, row)) for key, row in zip(keys, values)}
+    claimed = _columns(design, itertools.chain(*groups))
     means = {}
     for name in input_columns(design):
         if name not in claimed and len(rows):

@@ -87,10 +87,9 @@ def _embed(small: Fit, large: Fit) -> _Embedding:
     triangle = large.rows.reduce(together, merge, also=small.rows.columns)
     rank, others = large.basis.rank, small.basis.rank
     # For chunked data the smaller model was read from the larger one's source.
-    if not np.allclose(
-        column_norms(triangle[:, rank:-1]), small.basis.norms[small.basis.kept], 1e-7, 0
-    ):
-        raise DataError(f"The models were fitted on different data. {_COMMON_ROWS}")
+    for name in small.rows.columns:
+        if large.rows.checksums[name] != small.rows.checksums[name]:
+            raise DataError(f"The models have different values of {name!r}. {_COMMON_ROWS}")
     # The last column is the difference of the offsets, which must be spanned too.
     noise = np.concatenate([f.basis.noise[f.basis.kept] for f in (large, small)] + [[0.0]])
     noise[-1] = 1e-13 * (large.solution.size + small.solution.size)

@@ -9,15 +9,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from linreg.arrays import Array
+from linreg.arrays import EPS, Array
+from linreg.design.design import Design
 from linreg.design.sample import Sample
-from linreg.errors import FormulaError, OptionError, UnavailableError, did_you_mean, listing
+from linreg.errors import (
+    DataError,
+    FormulaError,
+    OptionError,
+    UnavailableError,
+    did_you_mean,
+    listing,
+)
 from linreg.fit.record import Fit
 from linreg.inference.covariance import Covariance, Estimates
 from linreg.inference.grid import Setting, evaluate_at, input_columns, predictors
 from linreg.inference.hypotheses import combinations, derivative
 from linreg.tables.columns import floats, kind_of, take
 from linreg.tables.table import ColumnTable
+
+_STEPS = (-2, -1, 1, 2)
 
 
 def slopes(
@@ -80,12 +90,37 @@ def _sum_slopes(column: str, settings: list[Setting], sample: Sample) -> Array:
         # A column that is never 0 may be under a logarithm, so its steps must not cross 0.
         is_signed = np.nanmin(data) <= 0 <= np.nanmax(data)
         reach = np.full(size, spread) if is_signed else np.minimum(np.abs(x), spread)
-        steps = np.ldexp(1.0, np.frexp(1e-3 * np.where(reach > 0, reach, spread))[1])
-        moved = [
-            evaluate_at(design, ColumnTable(columns | {column: x + k * steps}, size), known)
-            for k in (-2, -1, 1, 2)
-        ]
-        for parts in zip(*(each.blocks() for each in moved)):
-            blocks = dict(zip((-2, -1, 1, 2), (block for _, block in parts)))
-            total += (1 / steps[parts[0][0]]) @ derivative(blocks.__getitem__)
+        total += _converged(design, columns, known, column, x, np.where(reach > 0, reach, spread))
     return sums
+
+
+def _converged(
+    design: Design, columns: dict[str, Any], known: Any, column: str, x: Array, reach: Array
+) -> Array:
+    """Shrink the step until the three-point and the five-point derivative agree."""
+    evaluate_at(design, ColumnTable(columns, len(x)), known)  # the points themselves must be valid
+    earlier: Array | float = 0.0
+    for share in (1e-4, 1e-6, 1e-8):
+        steps = np.ldexp(1.0, np.frexp(share * reach)[1])
+        try:
+            moved = [
+                evaluate_at(design, ColumnTable(columns | {column: x + k * steps}, len(x)), known)
+                for k in _STEPS
+            ]
+        except (DataError, UnavailableError):
+            continue  # the step left a transform's domain
+        total, doubt, allowed = np.zeros((3, design.width))
+        for parts in zip(*(each.blocks() for each in moved)):
+            at, per_step = dict(zip(_STEPS, (block for _, block in parts))), 1 / steps[parts[0][0]]
+            change = derivative(at.__getitem__)
+            total += per_step @ change
+            doubt += per_step @ np.abs(change - (at[1] - at[-1]) / 2)
+            allowed += per_step @ (1e-5 * np.abs(change) + 16 * EPS * np.abs(at[1]))
+        # Where the slope is 0 no relative test can pass, but there the doubt shrinks with the step.
+        if ((doubt <= allowed) | (doubt < 1e-3 * earlier)).all():
+            return total
+        earlier = doubt
+    raise UnavailableError(
+        f"The fit has no slope in {column!r} at some of these values: a term jumps there, or its "
+        "domain ends. Choose other values with at=, or compare predictions."
+    )

@@ -50,6 +50,7 @@ class Model:
     """
 
     is_unnamed = False  # whether the columns came without names
+    is_resample = False  # whether a changed formula has to keep these very rows
     _takes_bar = _takes_several = False
     design: Design
     rows: RowSource
@@ -136,17 +137,15 @@ class Model:
             updated(old.formula, text), header, scope, old.weights, old.subset, old.missing
         )
         model._draw(plan.under(plan.formula.reduced(plan.formula.terms)))
+        if self.is_resample:
+            model.rows = model.rows.in_memory("This").on_rows_of(self.rows.in_memory("This"))
         return model
 
-    def of(self, fit: Fit, kind: type | None = None) -> Any:
+    def of(self, fit: Fit, kind: type | None = None, is_resample: bool = False) -> Any:
         """The model of a fit that was derived from this one's, by fewer terms or other rows."""
         model: Any = object.__new__(kind or type(self))
-        vars(model).update(vars(self))
-        model.plan, model.design, model.rows = (
-            self.plan.under(fit.design.formula),
-            fit.design,
-            fit.rows,
-        )
+        vars(model).update(vars(self), design=fit.design, rows=fit.rows, is_resample=is_resample)
+        model.plan = self.plan.under(fit.design.formula)
         return model
 
     def __repr__(self) -> str:

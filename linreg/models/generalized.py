@@ -43,6 +43,8 @@ def _read_sigma(sigma: Any, table: Table) -> Array:
             f"sigma has shape {np.shape(sigma)}, but the data has {len(table):,} rows. Give it a "
             "row and a column for each, dropped ones too."
         )
+    if np.asarray(sigma).dtype.kind not in "fiub":
+        raise DataError("sigma must hold numbers. Convert it with .astype(float).")
     if not isinstance(sigma, pd.DataFrame):
         return np.array(sigma, dtype=float)
     order = per_row(pd.Series(np.arange(len(sigma)), sigma.index), table, "the rows of sigma")

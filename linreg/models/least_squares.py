@@ -63,15 +63,8 @@ class LeastSquaresModel(Model):
         self, fit: Fit, covariance: CovarianceChoice, notes: Sequence[str] = (), **options: Any
     ) -> LeastSquaresResult:
         """Wrap a fit of this model."""
-        estimated = covariance.estimate(fit)
-        for note in estimated.notes:
-            warn(note)
-        options |= {
-            "cov_type": covariance.kind,
-            "cov_kwds": covariance.keywords,
-            "use_t": covariance.use_t,
-        }
-        return LeastSquaresResult(self, fit, estimated, options, notes)
+        options |= covariance.options
+        return LeastSquaresResult(self, fit, covariance.announced(fit), options, notes)
 
 
 @public

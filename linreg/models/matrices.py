@@ -132,7 +132,7 @@ def _has_names(data: Any) -> bool:
 
 
 def _from_array(given: Any, names: list[str] | None, indexed: Any) -> Table:
-    array = given.filled(np.nan) if isinstance(given, np.ma.MaskedArray) else np.asarray(given)
+    array = _unmasked(given)
     if array.ndim < 2:
         is_one_row = names is not None and len(names) > 1
         array, indexed = (
@@ -155,6 +155,14 @@ def _from_array(given: Any, names: list[str] | None, indexed: Any) -> Table:
             names.insert(constant, "const")
     has_index = isinstance(indexed, pd.Series | pd.DataFrame) and len(indexed) == len(array)
     return ColumnTable(dict(zip(names, columns)), indexed.index if has_index else len(array))
+
+
+def _unmasked(given: Any) -> Any:
+    return (
+        np.ma.filled(given.astype(float), np.nan)
+        if np.ma.isMaskedArray(given)
+        else np.asarray(given)
+    )
 
 
 def _is_constant(column: Any) -> bool:
@@ -189,7 +197,7 @@ def add_constant(data: Any, prepend: bool = True, has_constant: str = "skip") ->
     elif _has_names(data) and not isinstance(data, pd.DataFrame):
         data = as_table(data).frame()
     is_frame = isinstance(data, pd.DataFrame)
-    data = data.copy() if is_frame else np.column_stack([data])
+    data = data.copy() if is_frame else np.column_stack([_unmasked(data)])
     columns = (column for _, column in data.items()) if is_frame else data.T
     has_ones = len(data) > 1 and any(_is_constant(c) and np.asarray(c)[0] == 1 for c in columns)
     if (has_ones or (is_frame and "const" in data.columns)) and has_constant != "add":
@@ -198,7 +206,7 @@ def add_constant(data: Any, prepend: bool = True, has_constant: str = "skip") ->
         return data
     if not is_frame:
         return np.insert(
-            data.astype(np.result_type(data, np.float32), copy=False),
+            data.astype(float) if data.dtype.kind in "iub" else data,
             0 if prepend else data.shape[1],
             1,
             axis=1,

@@ -14,7 +14,7 @@ from linreg.inference.bootstrap import Bootstrap, bca_interval, percentile_inter
 from linreg.inference.choose import CovarianceChoice
 from linreg.inference.cluster import Drawn, cluster_codes, split_groups
 from linreg.inference.resampling import Scheme
-from linreg.options import choice, fraction, public
+from linreg.options import choice, fraction, generator, public
 from linreg.report.content import Content
 from linreg.report.summary import values_section
 from linreg.report.table import Printable
@@ -115,10 +115,10 @@ def run_bootstrap(
     ways = split_groups(covariance.keywords["groups"]) if covariance.kind == "cluster" else []
     inherited = groups is None and str(method).endswith("cluster") and len(ways) == 1
     scheme = Scheme.of(sample, method, ways[0] if inherited else groups, block_length)
-    generator = np.random.default_rng(seed)
+    draws = generator(seed)
     if statistic is None:
         run = Bootstrap(fit, scheme, None)
-        return BootstrapResult(run, run.replicates(number, generator), fit.design.names)
+        return BootstrapResult(run, run.replicates(number, draws), fit.design.names)
     if not callable(statistic):
         raise OptionError("statistic is a function of a result, such as lambda r: r.rsquared.")
     clusters = [cluster_codes(sample, way)[0] for way in ways]
@@ -132,10 +132,15 @@ def run_bootstrap(
             own = dataclasses.replace(
                 own, keywords={**own.keywords, "groups": list(map(Drawn, ids))}
             )
-        return as_numbers(statistic(rewrap(refit, own)))
+        if np.isnan(values := as_numbers(statistic(rewrap(refit, own)))).all():
+            raise DataError(
+                "The statistic is NaN for a resample of full rank, and leaving such resamples out "
+                "would bias the interval. Use a statistic that is always defined."
+            )
+        return values
 
     run, example = Bootstrap(fit, scheme, measure), statistic(result)
     labels = labels_of(example)
     if labels is None:
         labels = ["statistic"] if np.isscalar(example) else range(len(as_numbers(example)))
-    return BootstrapResult(run, run.replicates(number, generator), labels)
+    return BootstrapResult(run, run.replicates(number, draws), labels)

@@ -11,14 +11,14 @@ import pandas as pd
 
 from linreg.arrays import Array, ratio
 from linreg.diagnostics.influence import Deletions
-from linreg.errors import OptionError, UnavailableError, warn
+from linreg.errors import OptionError, UnavailableError
+from linreg.fit.estimators import minimum_norm
 from linreg.fit.record import Fit
 from linreg.fit.whitening import Autoregression, Whitened
 from linreg.inference import bootstrap, nested
 from linreg.inference.choose import CovarianceChoice
 from linreg.inference.covariance import Estimates, coefficients, overall_test
-from linreg.inference.heteroskedastic import heteroskedastic
-from linreg.options import choice, fraction, public, whole
+from linreg.options import choice, fraction, generator, public, whole
 from linreg.report import summary
 from linreg.report.comparison import ModelColumn
 from linreg.report.content import Number, Section, fixed, integer, number, pvalue
@@ -190,9 +190,7 @@ class LeastSquaresResult(InferentialResult):
         return self._fit.transform.process if isinstance(self._fit.transform, Whitened) else None
 
     def _robust_se(self, kind: str) -> pd.Series:
-        covariance = heteroskedastic(self._fit, kind)
-        for note in covariance.notes:
-            warn(note)
+        covariance = CovarianceChoice(kind).announced(self._fit)
         return self._by_coefficient(coefficients(self._fit, covariance).se)
 
     HC0_se = property(lambda self: self._robust_se("HC0"), doc="White's standard errors.")
@@ -216,10 +214,8 @@ class LeastSquaresResult(InferentialResult):
         >>> result.get_robustcov_results("cluster", groups="year").bse.round(4).tolist()
         [2.7621, 0.0007]
         """
-        covariance = CovarianceChoice.of(cov_type, kwds, use_t).estimate(self._fit)
-        for note in covariance.notes:
-            warn(note)
-        options = {**self._options, "cov_type": cov_type, "cov_kwds": kwds, "use_t": use_t}
+        chosen = CovarianceChoice.of(cov_type, kwds, use_t)
+        covariance, options = chosen.announced(self._fit), {**self._options, **chosen.options}
         return type(self)(self.model, self._fit, covariance, options, self._notes)
 
     @property
@@ -308,10 +304,8 @@ class LeastSquaresResult(InferentialResult):
         >>> ols("mpg ~ weight", auto).fit().add1("C(origin) + year")["F"].round(2).tolist()
         [nan, 6.13, 234.33]
         """
-        wider = self.model.updated(
-            f". ~ . + {terms if isinstance(terms, str) else ' + '.join(terms)}"
-        )
-        return single_terms.add_one(self._fit, wider.design, wider.rows, self._choice)
+        text = terms if isinstance(terms, str) else " + ".join(terms)
+        return single_terms.add_one(self._fit, self._choice, self.model.updated, text)
 
     @property
     def _choice(self) -> CovarianceChoice:
@@ -373,7 +367,12 @@ class LeastSquaresResult(InferentialResult):
         """
 
         def rewrap(fit: Fit, covariance: CovarianceChoice) -> LeastSquaresResult:
-            return type(self)(self.model.of(fit), fit, covariance.estimate(fit), self._options)
+            if self._fit.tie_break == "minimum norm":
+                fit = minimum_norm(fit)
+            model = self.model.of(fit, is_resample=True)
+            return type(self)(
+                model, fit, covariance.estimate(fit), {**self._options, **covariance.options}
+            )
 
         arguments = whole("n", n, 2), method, statistic, seed, groups, block_length
         return run_bootstrap(self, self._fit, self._choice, rewrap, *arguments)
@@ -386,7 +385,7 @@ class LeastSquaresResult(InferentialResult):
         >>> ols("mpg ~ horsepower", auto).fit().simulate(3, seed=1).shape
         (392, 3)
         """
-        draws = bootstrap.simulate(self._fit, whole("n", n), np.random.default_rng(seed))
+        draws = bootstrap.simulate(self._fit, whole("n", n), generator(seed))
         return pd.DataFrame(draws, self._fit.rows.in_memory("Simulation").index, copy=False)
 
     def get_influence(self) -> Influence:

@@ -1,16 +1,21 @@
 """The tables of ``drop1`` and ``add1``."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
-from linreg.design.design import Design
-from linreg.design.sample import RowSource, Sample
-from linreg.errors import DataError, FormulaError
+from linreg.design.sample import Sample
+from linreg.errors import FormulaError
 from linreg.fit.least_squares import least_squares
 from linreg.fit.record import Fit
+from linreg.fit.whitening import Whitened, whiten
+from linreg.formula.terms import term_code
 from linreg.inference.anova import TermTest, direction_test, gained
 from linreg.inference.choose import CovarianceChoice
 from linreg.inference.covariance import Covariance
 from linreg.inference.distributions import f_pvalue
+from linreg.inference.nested import compare_nested
 from linreg.report.table import TableFrame
 from linreg.selection.pool import Candidate, Pool, Position
 
@@ -28,30 +33,31 @@ def drop_one(fit: Fit, covariance: Covariance) -> TableFrame:
     )
 
 
-def add_one(fit: Fit, design: Design, rows: RowSource, choice: CovarianceChoice) -> TableFrame:
-    """Each further term of ``wider``, tested in the model that has it."""
-    if isinstance(rows, Sample):  # after a search, the fit may have fewer rows than its formula
-        rows = rows.take(np.flatnonzero(np.isin(rows.positions, fit.sample.positions)))
-    wider = least_squares(design, rows)
-    if wider.nobs != fit.nobs:
-        raise DataError(
-            f"With the further terms the model has {wider.nobs:,} rows, not {fit.nobs:,}, so the "
-            "two cannot be compared. Refit on the rows that are complete for all terms."
+def add_one(
+    fit: Fit, choice: CovarianceChoice, updated: Callable[[str], Any], text: str
+) -> TableFrame:
+    """A fit for each further term, since adding one can change how the others are coded."""
+    formula, wanted = fit.design.formula, updated(f". ~ . + {text}").design.formula
+    present = set(map(frozenset, formula.terms))
+    further = [term for term in wanted.terms if frozenset(term) not in present]
+    further = [term for term in further if not any(set(other) < set(term) for other in further)]
+    if not further or (wanted.offsets, wanted.intercept) != (formula.offsets, formula.intercept):
+        raise FormulaError("add1 takes terms that the model lacks, and no offset or intercept.")
+    fits, tests = [fit], []
+    for term in further:
+        model = updated(f". ~ . + {term_code(term)}")
+        # After a search the fit may have fewer rows than its formula allows.
+        rows = model.rows.on_rows_of(fit.rows) if isinstance(fit.rows, Sample) else model.rows
+        whitened = (
+            whiten(rows, fit.transform.errors) if isinstance(fit.transform, Whitened) else None
         )
-    pool, present = Pool(wider), set(map(frozenset, fit.design.formula.terms))
-    position = Position(
-        pool, [at for at, t in enumerate(wider.design.formula.terms) if frozenset(t) in present]
-    )
-    if not (moves := position.additions()):
-        raise FormulaError("There is no term to add that the model lacks.")
-    tests = []
-    for move in moves:
-        larger = pool.fit(move.terms)
-        covariance = choice.estimate(larger)
-        tests.append(_test(larger, covariance, sorted(move.terms).index(move.terms[-1])))
-    return _table(pool, [position.here, *moves], tests).titled(
-        f"Adding one term: {fit.design.formula.text}", notes=wald_note(covariance)
-    )
+        fits.append(larger := least_squares(model.design, rows, whitened))
+        (step,), covariance = compare_nested([fit, larger], [choice.estimate(larger)] * 2)
+        label = larger.design.terms[larger.design.formula.terms.index(term)].label
+        tests.append((TermTest(label, *step[:3]), step.pvalue))
+    return _table(
+        Pool(fit), [Candidate((), each.ssr, each.parameters) for each in fits], tests
+    ).titled(f"Adding one term: {formula.text}", notes=wald_note(covariance))
 
 
 def wald_note(covariance: Covariance) -> list[str]:

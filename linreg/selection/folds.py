@@ -13,7 +13,7 @@ from linreg.arrays import Array
 from linreg.design.sample import Sample
 from linreg.errors import DataError, OptionError
 from linreg.fit.passes import Reduction, reduce_sample
-from linreg.options import whole
+from linreg.options import generator, whole
 from linreg.tables.align import per_row
 from linreg.tables.columns import kind_of
 from linreg.tables.misread import not_numbers
@@ -85,8 +85,8 @@ def make_folds(
     size = int(units.max()) + 1
     if time is not None:
         return [Folds(units * (whole("folds", folds, 1, size - 1) + 1) // size, forward=True)]
-    number, generator = whole("folds", folds, 2, size), np.random.default_rng(seed)
-    return [Folds((generator.permutation(size) % number)[units]) for _ in range(repeats)]
+    number, draws = whole("folds", folds, 2, size), generator(seed)
+    return [Folds((draws.permutation(size) % number)[units]) for _ in range(repeats)]
 
 
 def _codes(sample: Sample, given: Any, role: str, ordered: bool = False) -> Array:

@@ -34,7 +34,7 @@ class Reader:
     def __init__(self, source: Source) -> None:
         self.source = source
         self._rows: int | None = None
-        self._checksums: dict[str, int] = {}
+        self.checksums: dict[str, int] = {}
 
     def reduce(
         self,
@@ -58,7 +58,7 @@ class Reader:
             raise DataError(f"{self.source.name} has no rows.")
         self._rows = rows
         for name, trace in total.traces.items():
-            if self._checksums.setdefault(name, trace.checksum) != trace.checksum:
+            if self.checksums.setdefault(name, trace.checksum) != trace.checksum:
                 raise changed(self.source, f"the values of {name!r} differ")
         return total.summary
 
