@@ -95,7 +95,8 @@ def run(name, with_peers=True):
                 # Peers order the coefficients in their own ways.
                 pair = (np.sort(np.asarray(each, dtype=float).ravel()) for each in (ours, timed[1]))
                 np.testing.assert_allclose(*pair, rtol=made.rtol, err_msg=f"{name}: {peer}")
-            ratios.append(f"{peer} {timed[0] / seconds:.{0 if timed[0] > 10 * seconds else 1}f}x")
+            ratio = timed[0] / seconds
+            ratios.append(f"{peer} {ratio:,.{(ratio < 10) + (ratio < 1)}f}x")
     taken = f"{seconds * 1000:,.{2 if seconds < 0.01 else 0}f}"
     return f"| {CASES[name].__doc__} | {taken} | {', '.join(ratios)} |"
 

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 
 import numpy as np
+import pandas as pd
 import pyarrow.parquet
 import pyfixest
 from harness import Case, case, numeric
@@ -61,7 +62,10 @@ def parquet():
     def only_read():
         pyarrow.parquet.read_table(folder, columns=columns)
 
+    def only_read_frame():
+        pd.read_parquet(folder, columns=columns)
+
     return Case(
         lambda: linreg.ols(f"y ~ {' + '.join(columns[1:])}", folder).fit().bse,
-        {"only reading them": only_read},
+        {"only reading, pyarrow": only_read, "only reading, pandas": only_read_frame},
     )

@@ -143,7 +143,9 @@ def clean(rows, seed):
 
 
 @pytest.mark.parametrize(("rows", "runs"), [(50, 200), (400, 100), (30_000, 20)])
-@pytest.mark.parametrize("formula", ["y ~ x + z + g", "y ~ x * z + I(x**2)"])
+@pytest.mark.parametrize(
+    "formula", ["y ~ x + z + g", "y ~ x * z + I(x**2)", "y ~ poly(x, 3) + z * g"]
+)
 def test_the_report_does_not_cry_wolf(formula, rows, runs):
     alarms = [
         bool(ols(formula, clean(rows, seed)).fit().diagnostics.problems) for seed in range(runs)

@@ -67,6 +67,14 @@ class Coding:
             return self.dense
         return (np.arange(self.size)[:, None] == self.indicated).astype(float)
 
+    def by_level(self, coef: Array) -> Array:
+        """Coefficients, one in each row, as their effect on each level."""
+        if self.dense is not None:
+            return self.dense @ coef
+        effects = np.zeros((self.size, coef.shape[1]))
+        effects[self.indicated] = coef
+        return effects
+
     def write(self, codes: Array, columns: Array, out: Array | None = None) -> Array:
         """The given columns, one in each row of the result, for observations with ``codes``."""
         if self.indicated is not None:

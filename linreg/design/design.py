@@ -41,6 +41,21 @@ class Piece(NamedTuple):
         """Its place among the design's columns."""
         return slice(self.start, self.start + len(self.monomials))
 
+    def lookups(self, coef: Array) -> dict[Monomial, Array]:
+        """For each monomial, its coefficient in each cell, with an axis for each factor."""
+        places = {monomial: at for at, monomial in enumerate(dict.fromkeys(self.monomials))}
+        table = np.zeros((*(len(factor.coding.suffixes) for factor in self.factors), len(places)))
+        where: Any = (
+            *(factor.columns for factor in self.factors),
+            [places[m] for m in self.monomials],
+        )
+        table[where] = coef[self.span]
+        for axis, factor in enumerate(self.factors):
+            moved = np.moveaxis(table, axis, 0)
+            effects = factor.coding.by_level(moved.reshape(len(moved), -1))
+            table = np.moveaxis(effects.reshape(-1, *moved.shape[1:]), 0, axis)
+        return {monomial: table[..., at] for monomial, at in places.items()}
+
 
 class TermColumns(NamedTuple):
     """One term of the model."""
@@ -112,6 +127,17 @@ class Design:
     def inputs(self, term: TermColumns) -> set[str]:
         """The columns of the data that a term reads."""
         return {name for at in term.variables for name in self.variables[at].recipe.columns}
+
+    def only(self, terms: Sequence[TermColumns]) -> "Design":
+        """The columns of some terms, coded as they are here, after any intercept."""
+        names, moved = self.names[: self.intercept], []
+        for term in terms:
+            shift = len(names) - term.columns.start
+            names += self.names[term.columns.start : term.columns.stop]
+            pieces = [piece._replace(start=piece.start + shift) for piece in term.pieces]
+            columns = range(term.columns.start + shift, len(names))
+            moved.append(term._replace(columns=columns, pieces=pieces))
+        return Design(self.formula, self.variables, names, moved)
 
     def fill(
         self, out: Array, product: Callable[[Monomial, Array | None], Any], codes: dict[int, Array]

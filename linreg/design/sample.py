@@ -196,6 +196,18 @@ class Sample:
                 self.write_responses(where, out[design.columns.stop :])
                 yield span, out.T
 
+    def times(self, coef: Array) -> Array:
+        """``X @ coef`` by looking up each factor's effect, so that its width costs nothing."""
+        out = np.full(len(self), coef[0] if self.design.intercept else 0.0)
+        lookups = [(piece.factors, piece.lookups(coef)) for piece in self.design.pieces]
+        for span, where in self.spans(BLOCK_NUMBERS // 4):
+            for factors, tables in lookups:
+                cells = tuple(self.values[factor.variable][where] for factor in factors)
+                for monomial, table in tables.items():
+                    values = self.product(where, monomial, None)
+                    out[span] += table[cells] if values is None else table[cells] * values
+        return out
+
     def matrix(self) -> Array:
         """All blocks as one matrix."""
         matrix = allocate(len(self), self.design.width, "The design matrix")

@@ -203,10 +203,13 @@ class _Checks:
     def leverage(self) -> _Outcome:
         fit, hat = self.fit, self.fit.leverage
         average, cooks = fit.parameters / fit.nobs, np.nan_to_num(self.deletions.cooks)
-        flagged = (hat == 1) | ((cooks > 1) & (hat > 2 * average))
+        flagged = hat == 1
         if len(suspects := np.flatnonzero(hat >= max(0.05, 2 * average))):
             distances, pvalues = remoteness(fit, suspects)
-            flagged[suspects] |= (pvalues < ALPHA / 10) & ((hat[suspects] >= 0.2) | (distances > 8))
+            is_far = (pvalues < ALPHA / 10) & ((hat[suspects] >= 0.2) | (distances > 8))
+            # The end of a polynomial often has a Cook's distance of 1 by chance alone.
+            is_odd = (pvalues < ALPHA) | (np.abs(self.deletions.studentized[suspects]) > 3)
+            flagged[suspects] |= is_far | (is_odd & (cooks[suspects] > 1))
         evidence = (
             f"The highest leverage is {hat.max():.3g}, against an average of {average:.3g}; the "
             f"largest Cook's distance is {cooks.max():.3g}."

@@ -17,6 +17,8 @@ from linreg.threads import blas_threads_for
 
 # Rows go through the cell reduction in runs of at most this many numbers, to bound memory.
 _CELL_NUMBERS = 4_000_000
+# With fewer, the set-up of a quicker way costs more than it saves.
+_MANY_ROWS = 2000
 
 
 class Transform(Protocol):
@@ -73,7 +75,7 @@ def reduce_sample(sample: Sample, transform: Transform | None = None) -> Reducti
 
 def _cell_monomials(sample: Sample) -> list[Monomial] | None:
     design = sample.design
-    if len(sample) < 2000 or not design.factors:
+    if len(sample) < _MANY_ROWS or not design.factors:
         return None
     monomials = list(dict.fromkeys([(), *(m for p in design.pieces for m in p.monomials)]))
     narrow = len(monomials) + len(design.formula.responses)
@@ -137,8 +139,16 @@ def combine(block: Array, first: int, solution: Solution, response: float) -> Ar
     return high[:, 0] + (low[:, 0] + block[:, columns] @ solution.tail)
 
 
+def is_quicker_by_lookup(sample: Sample, solution: Solution) -> bool:
+    """Whether ``Sample.times`` beats filling blocks, and has all the digits that are needed."""
+    is_mostly_levels = sample.design.width > 4 * (len(sample.design.pieces) + 1)
+    return len(sample) >= _MANY_ROWS and is_mostly_levels and solution.tail is None
+
+
 def residuals_of(sample: Sample, transform: Transform | None, solution: Solution) -> Array:
     """The unweighted residuals of the transformed rows."""
+    if transform is None and is_quicker_by_lookup(sample, solution):
+        return sample.response() - sample.offset() - sample.times(solution.coef)
     out = np.empty(len(sample))
     for span, block in plain_blocks(sample, transform):
         np.negative(combine(block, sample.design.columns.start, solution, -1.0), out=out[span])

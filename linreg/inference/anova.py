@@ -68,7 +68,7 @@ def _hierarchical(fit: Fit) -> Iterator[tuple[str, Array]]:
 def gained(basis: Basis, columns: Sequence[int], ignored: Sequence[int] = ()) -> Array:
     """Orthonormal rows for what ``columns`` add to all the others that are not ``ignored``."""
     if not len(basis.aliased):
-        return _orthonormal(basis.inverse.take([*ignored, *columns], axis=0))[len(ignored) :]
+        return _orthonormal(basis.inverse[[*ignored, *columns]])[len(ignored) :]
     left_out = {*columns, *ignored}
     order = np.array([*(at for at in range(len(basis.norms)) if at not in left_out), *columns], int)
     kept = order[
@@ -109,8 +109,9 @@ def _marginal(fit: Fit) -> Iterator[tuple[str, Array]]:
                 if other is not piece and factors <= {factor.variable for factor in other.factors}:
                     own[:, other.span] = _share(piece, other)
         if len(basis.aliased):
-            rows = _estimable_part(basis, rows)
-        yield term.label, _orthonormal(basis.project(rows))
+            rows = _estimable_part(basis, rows)[:, basis.kept]
+        used = rows.any(axis=0)  # few, and the full product would be cubic in the terms
+        yield term.label, _orthonormal(rows[:, used] @ basis.inverse[used])
 
 
 def _numeric(piece: Piece) -> frozenset[int]:

@@ -8,7 +8,7 @@ import numpy as np
 from linreg.arrays import Array, ratio
 from linreg.design.sample import Sample
 from linreg.errors import DataError, OptionError, UnavailableError, warn
-from linreg.fit.passes import combine
+from linreg.fit.passes import combine, is_quicker_by_lookup
 from linreg.fit.record import Fit
 from linreg.fit.whitening import Whitened
 from linreg.inference.covariance import Covariance
@@ -35,8 +35,11 @@ def predict_rows(
         )
     mean, known = np.empty(len(sample)), np.ones(len(sample), dtype=bool)
     variance = None if covariance is None else np.empty(len(sample))
+    blocks = sample.blocks()
     may_be_open = basis.rank < len(design.names) and fit.tie_break != "penalty"
-    for span, block in sample.blocks():
+    if covariance is None and not may_be_open and is_quicker_by_lookup(sample, fit.solution):
+        mean, blocks = sample.times(fit.solution.coef), iter(())
+    for span, block in blocks:
         mean[span] = combine(block, design.columns.start, fit.solution, 0.0)
         rows = block[:, design.columns]
         if may_be_open and not absorbed:

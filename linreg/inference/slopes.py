@@ -52,10 +52,12 @@ def slopes(
         settings = [dict(zip(at, values)) for values in itertools.product(*choices)]
     if not settings:
         raise OptionError("at= has no values. Give some, as in at={'weight': [2000, 4000]}.")
-    rows = (
-        fit.rows.reduce(functools.partial(_sum_slopes, column, settings), operator.add) / fit.nobs
-    )
-    return settings, combinations(fit, covariance, rows[:, design.columns], -rows[:, -1])
+    terms = [term for term in design.terms if column in design.inputs(term)]
+    moving = design.only(terms)
+    sums = fit.rows.reduce(functools.partial(_sum_slopes, moving, column, settings), operator.add)
+    rows = np.zeros((len(settings), len(design.names)))
+    rows[:, [at for term in terms for at in term.columns]] = sums[:, 1:-1] / fit.nobs
+    return settings, combinations(fit, covariance, rows, -sums[:, -1] / fit.nobs)
 
 
 def check_inputs(names: list[str], inputs: list[str]) -> None:
@@ -68,9 +70,9 @@ def check_inputs(names: list[str], inputs: list[str]) -> None:
             )
 
 
-def _sum_slopes(column: str, settings: list[Setting], sample: Sample) -> Array:
+def _sum_slopes(design: Design, column: str, settings: list[Setting], sample: Sample) -> Array:
     """The derivative of each block column, summed over the rows; the last is minus the offset's."""
-    design, size = sample.design, len(sample)
+    size = len(sample)
     sums = np.zeros((len(settings), design.width))
     if not size:
         return sums
