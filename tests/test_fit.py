@@ -254,7 +254,7 @@ def test_arrays_are_matched_by_name():
     with refused("3 columns", "add_constant"):
         result.predict(data[["x", "z"]].to_numpy())
     assert OLS(data.y.where(data.x > 1), x).fit().nobs == 7
-    assert OLS(data.y, add_constant(np.ma.masked_greater(data.x.astype(int), 6))).fit().nobs == 6
+    assert OLS(data.y, add_constant(np.ma.masked_greater(np.arange(1, 9), 6))).fit().nobs == 6
     with refused("'g'", "numbers"):
         OLS(data.y, data[["x", "g"]])
     assert OLS(data.y, pd.get_dummies(data.g)).fit().params.index.tolist() == list("abc")

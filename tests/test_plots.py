@@ -43,10 +43,18 @@ def test_the_four_panels_name_the_worst_rows(auto):
 
 def test_the_added_variable_slope_is_the_coefficient():
     result = ols("y ~ x + z + g", panel()).fit()
-    x, y = result.plot.added_variable("z").collections[0].get_offsets().T
+    x, y = np.array(result.plot.added_variable("z").collections[0].get_offsets()).T
     close(x, ols("z ~ x + g", panel()).fit().resid, atol=1e-10)
     close(x @ y / (x @ x), result.params["z"])
     assert len(result.plot.added_variable().axes) == 5
+
+
+def test_partial_residuals_take_a_columns_terms_together():
+    result = ols("y ~ x + z + I(z**2) + g", panel()).fit()
+    z, y = np.array(result.plot.partial_residual("z").collections[0].get_offsets()).T
+    part = result.params["z"] * z + result.params["I(z ** 2)"] * z**2
+    close(y, part - part.mean() + result.resid)
+    assert [ax.get_xlabel() for ax in result.plot.partial_residual().axes] == ["x", "z"]
 
 
 def test_the_effect_curve_is_the_prediction(auto):

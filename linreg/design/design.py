@@ -128,6 +128,18 @@ class Design:
         """The columns of the data that a term reads."""
         return {name for at in term.variables for name in self.variables[at].recipe.columns}
 
+    @cached_property
+    def named(self) -> dict[str, Sequence[int]]:
+        """The columns of each coefficient and of each term."""
+        by_name: dict[str, Sequence[int]] = {name: [at] for at, name in enumerate(self.names)}
+        return by_name | {term.label: term.columns for term in self.terms}
+
+    def find(self, name: str) -> Sequence[int]:
+        """The columns of a term or coefficient, however it is spaced; none if it is unknown."""
+        squeezed = str(name).replace(" ", "")
+        alike = (at for key, at in self.named.items() if key.replace(" ", "") == squeezed)
+        return self.named.get(name) or next(alike, ())
+
     def only(self, terms: Sequence[TermColumns]) -> "Design":
         """The columns of some terms, coded as they are here, after any intercept."""
         names, moved = self.names[: self.intercept], []

@@ -27,26 +27,17 @@ def predict_rows(
     fit: Fit, sample: Sample, covariance: Covariance | None = None, quiet: bool = False
 ) -> Predicted:
     """The fitted mean and, given a covariance, its variance. NaN where it is not estimable."""
-    design, basis, absorbed = fit.design, fit.basis, fit.absorbed
+    absorbed, is_open = fit.absorbed, len(fit.basis.aliased) > 0 and fit.tie_break != "penalty"
     if absorbed and covariance is not None:
         raise UnavailableError(
             "Intervals need the variance of the absorbed effects, which is not estimated. "
             "Write the factor with C() before '|', or predict without an interval."
         )
-    mean, known = np.empty(len(sample)), np.ones(len(sample), dtype=bool)
-    variance = None if covariance is None else np.empty(len(sample))
-    blocks = sample.blocks()
-    may_be_open = basis.rank < len(design.names) and fit.tie_break != "penalty"
-    if covariance is None and not may_be_open and is_quicker_by_lookup(sample, fit.solution):
-        mean, blocks = sample.times(fit.solution.coef), iter(())
-    for span, block in blocks:
-        mean[span] = combine(block, design.columns.start, fit.solution, 0.0)
-        rows = block[:, design.columns]
-        if may_be_open and not absorbed:
-            known[span] = basis.estimable(rows)
-        if covariance is not None and variance is not None:
-            variance[span] = covariance.variances(basis.project(rows))
-    if design.offsets:
+    if covariance is None and not is_open and is_quicker_by_lookup(sample, fit.solution):
+        mean, variance, known = sample.times(fit.solution.coef), None, np.ones(len(sample), bool)
+    else:
+        mean, variance, known = _by_blocks(fit, sample, covariance, is_open and not absorbed)
+    if fit.design.offsets:
         mean += sample.offset()
     if absorbed:
         mean, known = _with_effects(fit, sample, mean)
@@ -62,6 +53,20 @@ def predict_rows(
         if variance is not None:
             variance[~known] = np.nan
     return Predicted(mean, variance)
+
+
+def _by_blocks(
+    fit: Fit, sample: Sample, covariance: Covariance | None, check: bool
+) -> tuple[Array, Array | None, Array]:
+    (mean, variance), known = np.empty((2, len(sample))), np.ones(len(sample), dtype=bool)
+    for span, block in sample.blocks():
+        mean[span] = combine(block, fit.design.columns.start, fit.solution, 0.0)
+        rows = block[:, fit.design.columns]
+        if check:
+            known[span] = fit.basis.estimable(rows)
+        if covariance is not None:
+            variance[span] = covariance.variances(fit.basis.project(rows))
+    return mean, None if covariance is None else variance, known
 
 
 def _with_effects(fit: Fit, sample: Sample, mean: Array) -> tuple[Array, Array]:

@@ -45,29 +45,9 @@ class WLS(LeastSquaresModel):
 
     def __init__(self, endog: Any, exog: Any, weights: Any, missing: str = "drop") -> None:
         choice("missing", missing, ("drop", "raise"))
-        if isinstance(endog, str):
-            raise DataError("This takes arrays. For a formula use ols(formula, data).")
-        if np.ndim(endog) == 2 and np.shape(endog)[1] == 1:
-            endog = endog.iloc[:, 0] if isinstance(endog, pd.DataFrame) else np.ravel(endog)
-        elif np.ndim(endog) == 2:
-            raise DataError(f"y has shape {np.shape(endog)}. The order is OLS(y, X), with one y.")
-        exog = (
-            exog.to_frame("x1" if exog.name is None else exog.name)
-            if isinstance(exog, pd.Series)
-            else exog
-        )
+        endog, exog = _one_column(endog), _framed(exog)
         self.is_unnamed = not _has_names(exog)
         table = _from_array(exog, None, endog) if self.is_unnamed else as_table(exog)
-        if (
-            isinstance(endog, pd.Series)
-            and isinstance(exog, pd.DataFrame)
-            and not endog.index.equals(exog.index)
-        ):
-            # Matching by label would be wrong for an X that was rebuilt from a shuffled array.
-            raise DataError(
-                "y and X have different indexes. Pass y.loc[X.index] to match them by label, or "
-                "y.to_numpy() to match them by position."
-            )
         if len(table.labels) > limits.COLUMNS:
             raise too_many_columns()
         self._columns = list(table.names)
@@ -75,9 +55,7 @@ class WLS(LeastSquaresModel):
         if response in table.names and response != "y":
             raise DataError(f"X has a column {response!r}, which is the response. Drop it from X.")
         response += "_" * (response in table.names)
-        is_indexed = not isinstance(endog, pd.Series) or endog.index.equals(table.index)
-        values = endog if is_indexed else endog.array
-        table = table.with_column(response, per_row(values, table, "the response"))
+        table = table.with_column(response, per_row(_in_step(endog, exog), table, "the response"))
         left, *right = map(column_expression, [response, *self._columns])
         formula = Formula("", (left,), tuple((column,) for column in right), intercept=False)
         recipes = tuple(bind(variable, table, {}) for variable in formula.variables)
@@ -125,6 +103,34 @@ class OLS(WLS):
 
     def __init__(self, endog: Any, exog: Any, missing: str = "drop") -> None:
         super().__init__(endog, exog, None, missing)
+
+
+def _one_column(endog: Any) -> Any:
+    if isinstance(endog, str):
+        raise DataError("This takes arrays. For a formula use ols(formula, data).")
+    if np.ndim(endog) < 2:
+        return endog
+    if np.shape(endog)[1:] != (1,):
+        raise DataError(f"y has shape {np.shape(endog)}. The order is OLS(y, X), with one y.")
+    return endog.iloc[:, 0] if isinstance(endog, pd.DataFrame) else np.ravel(endog)
+
+
+def _in_step(endog: Any, exog: Any) -> Any:
+    """The response by position. Matching labels would be wrong for an X rebuilt from an array."""
+    if not isinstance(endog, pd.Series):
+        return endog
+    if isinstance(exog, pd.DataFrame) and not endog.index.equals(exog.index):
+        raise DataError(
+            "y and X have different indexes. Pass y.loc[X.index] to match them by label, or "
+            "y.to_numpy() to match them by position."
+        )
+    return endog.array
+
+
+def _framed(data: Any) -> Any:
+    if isinstance(data, pd.Series):
+        return data.to_frame("x1" if data.name is None else data.name)
+    return data
 
 
 def _has_names(data: Any) -> bool:
@@ -192,9 +198,8 @@ def add_constant(data: Any, prepend: bool = True, has_constant: str = "skip") ->
            [1., 4.]])
     """
     choice("has_constant", has_constant, ("skip", "add", "raise"))
-    if isinstance(data, pd.Series):
-        data = data.to_frame("x1" if data.name is None else data.name)
-    elif _has_names(data) and not isinstance(data, pd.DataFrame):
+    data = _framed(data)
+    if _has_names(data) and not isinstance(data, pd.DataFrame):
         data = as_table(data).frame()
     is_frame = isinstance(data, pd.DataFrame)
     data = data.copy() if is_frame else np.column_stack([_unmasked(data)])

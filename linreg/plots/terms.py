@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from linreg.arrays import Array
-from linreg.design.design import TermColumns
-from linreg.errors import LimitError
+from linreg.errors import FormulaError, LimitError, UnavailableError, did_you_mean, listing
 from linreg.fit.record import Fit
 from linreg.inference.covariance import Estimates, coefficient_directions
+from linreg.inference.grid import input_columns
 from linreg.plots import canvas
 from linreg.plots.canvas import ACCENT, GUIDE, POINTS
 from linreg.plots.checks import name_worst
+from linreg.tables.columns import floats, kind_of, take
 
 _MOST_ROWS = 200
 
@@ -32,12 +32,36 @@ def added_variable(fit: Fit, ax: Any, column: int, labels: int) -> Any:
     return canvas.describe(ax, f"Added variable: slope {slope:.4g}", *names)
 
 
-def partial_residual(fit: Fit, ax: Any, name: str, terms: Sequence[TermColumns], x: Array) -> Any:
+def curve_columns(fit: Fit, wanted: Sequence[str] | None) -> Sequence[str]:
+    """The numeric columns that enter outside factors and interactions; or ``wanted``, checked."""
+    design, inputs = fit.design, input_columns(fit.design)
+    mixed = {
+        name
+        for term in design.terms
+        for name in design.inputs(term)
+        if len(design.inputs(term)) > 1 or set(term.variables) & set(design.factors)
+    }
+    held = {name for term in design.terms for name in design.inputs(term)} - mixed
+    alone = [n for n in inputs if n in held and kind_of(fit.sample.table.column(n)) == "number"]
+    for name in wanted or ():
+        if name in mixed:
+            raise UnavailableError(f"{name!r} is a factor or in an interaction. Use plot.effect.")
+        if name not in alone:
+            raise nothing_to_draw(name, alone)
+    return alone if wanted is None else wanted
+
+
+def nothing_to_draw(name: str, known: list[str]) -> FormulaError:
+    """The error for a name that the plot does not know."""
+    hint = f"{did_you_mean(name, known)} There are {listing(known, 12)}."
+    return FormulaError(f"There is no {name!r} to draw.{hint}")
+
+
+def partial_residual(fit: Fit, ax: Any, name: str) -> Any:
     """What the terms of one column contribute, plus the residual, against that column."""
-    coef = np.zeros(fit.design.width)
-    for term in terms:
-        coef[fit.design.columns][term.columns] = fit.solution.coef[term.columns]
-    part = np.concatenate([block @ coef for _, block in fit.rows.in_memory("A plot").blocks()])
+    x, coef = floats(take(fit.sample.table.column(name), fit.sample.positions)), fit.solution.coef
+    own = [at for t in fit.design.terms if name in fit.design.inputs(t) for at in t.columns]
+    part = fit.sample.times(coef * np.isin(np.arange(len(coef)), own))
     part -= part.mean()
     canvas.cloud(ax, x, part + fit.resid)
     order = np.argsort(x)
@@ -54,7 +78,7 @@ def coefficients(
     """Estimates with their intervals, the first on top."""
     if len(names) > _MOST_ROWS:
         raise LimitError(
-            f"{len(names):,} coefficients are too many to draw. Choose some with terms=."
+            f"{len(names):,} coefficients are too many to draw. Choose some with term=."
         )
     ax, places = canvas.one_panel(ax, max(1.8, 0.9 + 0.27 * len(names))), np.arange(len(names))
     ax.axvline(0, color=GUIDE, linewidth=0.7, linestyle=":")

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from linreg.arrays import Array
+from linreg.design.design import Design
 from linreg.errors import FormulaError, did_you_mean, listing
 from linreg.inference.covariance import Estimates
 from linreg.report.content import (
@@ -29,8 +30,7 @@ _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"))
 class ModelColumn(NamedTuple):
     """What the table needs of one result."""
 
-    names: Sequence[str]
-    terms: Mapping[str, Sequence[str]]  # the coefficients of each term
+    design: Design
     values: Array
     estimates: Estimates | None
     facts: dict[str, Cell]
@@ -53,7 +53,7 @@ def side_by_side(
     models: Sequence[ModelColumn], headers: Sequence[str], layout: Layout, caption: str, label: Any
 ) -> Content:
     """A row for each coefficient, with its uncertainty under it, then the facts of each fit."""
-    columns = [dict(zip(model.names, _cells(model, layout))) for model in models]
+    columns = [dict(zip(model.design.names, _cells(model, layout))) for model in models]
     level = f"{100 - 100 * layout.alpha:g}%"
     what, note = {
         "se": ("std err", "Standard errors in parentheses."),
@@ -101,15 +101,12 @@ def _cells(model: ModelColumn, layout: Layout) -> Iterator[tuple[Number, Number]
 
 def _members(models: Sequence[ModelColumn], name: str) -> list[str]:
     """The coefficient ``name``, or those of the term ``name``."""
-    known: dict[str, list[str]] = {}
-    for model in models:
-        for key, members in (*model.terms.items(), *((n, [n]) for n in model.names)):
-            known.setdefault(key, []).extend(members)
-    squeezed = {key.replace(" ", ""): members for key, members in known.items()}
-    if not (members := known.get(name) or squeezed.get(str(name).replace(" ", ""), [])):
+    designs = [model.design for model in models]
+    if not (members := [design.names[at] for design in designs for at in design.find(name)]):
+        known = list(dict.fromkeys(key for design in designs for key in design.named))
         raise FormulaError(
             f"No model has a term or coefficient {name!r}.{did_you_mean(name, known)} "
-            f"They have {listing(list(known), 12)}."
+            f"They have {listing(known, 12)}."
         )
     return list(dict.fromkeys(members))
 
@@ -118,7 +115,7 @@ def _chosen(models: Sequence[ModelColumn], layout: Layout) -> list[str]:
     def expand(names: Sequence[str]) -> list[str]:
         return [member for name in names for member in _members(models, name)]
 
-    everything = [name for model in models for name in model.names]
+    everything = [name for model in models for name in model.design.names]
     everything.sort(key=lambda name: name not in ("Intercept", "const"))
     names = set(everything if layout.keep is None else expand(layout.keep)) - set(
         expand(layout.drop)
@@ -128,7 +125,7 @@ def _chosen(models: Sequence[ModelColumn], layout: Layout) -> list[str]:
 
 
 def _titles(models: Sequence[ModelColumn], rename: Mapping[str, str]) -> dict[str, str]:
-    titles = {name: name for model in models for name in model.names}
+    titles = {name: name for model in models for name in model.design.names}
     groups = [(old, str(new), _members(models, old)) for old, new in rename.items()]
     # A term first, so that a name for one of its coefficients wins.
     for old, new, members in sorted(groups, key=lambda group: -len(group[2])):

@@ -306,16 +306,13 @@ class Result(ABC):
 
     def _column(self, digits: int, estimates: Estimates | None = None) -> ModelColumn:
         """This result's part of ``compare``."""
-        fit, names = self._fit, self._fit.design.names
-        terms = {
-            term.label: names[term.columns.start : term.columns.stop] for term in fit.design.terms
-        }
+        fit = self._fit
         facts: dict[str, Cell] = {
             "Response": fit.design.response,
             "Method": self._method,
             "n": f"{fit.nobs:,}",
         }
-        return ModelColumn(names, terms, coefficient_values(fit), estimates, facts)
+        return ModelColumn(fit.design, coefficient_values(fit), estimates, facts)
 
     def __repr__(self) -> str:
         label, value = self._statistics(4)[0]

@@ -3,16 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from linreg.diagnostics.influence import require_noise
-from linreg.errors import FormulaError, LimitError, UnavailableError, did_you_mean, listing
+from linreg.errors import LimitError, UnavailableError
 from linreg.fit.record import Fit
 from linreg.inference.covariance import Covariance, Estimates
 from linreg.options import fraction, public
 from linreg.plots import canvas, checks, terms
 from linreg.plots.effect import effect
-from linreg.tables.columns import floats, kind_of, take
 
 _MOST_PANELS = 36
 
@@ -50,27 +47,63 @@ class Plots:
         return figure
 
     def residuals(self, ax: Any = None, labels: int = 3) -> Any:
-        """Residuals against fitted values, with a smoother. A bend is a missed curve."""
+        """Residuals against fitted values, with a smoother. A bend is a missed curve.
+
+        Examples
+        --------
+        >>> ols("mpg ~ year", auto).fit().plot.residuals().get_title()
+        'Residuals vs fitted'
+        """
         return checks.residuals(self._fit, canvas.one_panel(ax), labels)
 
     def qq(self, ax: Any = None, labels: int = 3) -> Any:
-        """Standardized residuals against normal quantiles, with a pointwise 95% band."""
+        """Standardized residuals against normal quantiles, with a pointwise 95% band.
+
+        Examples
+        --------
+        >>> ols("mpg ~ year", auto).fit().plot.qq().get_title()
+        'Normal Q-Q'
+        """
         return checks.qq(self._fit, canvas.one_panel(ax), labels)
 
     def scale_location(self, ax: Any = None, labels: int = 3) -> Any:
-        """The spread of the residuals against fitted values. A slope is unequal variance."""
+        """The spread of the residuals against fitted values. A slope is unequal variance.
+
+        Examples
+        --------
+        >>> ols("mpg ~ year", auto).fit().plot.scale_location().get_title()
+        'Scale-location'
+        """
         return checks.scale_location(self._fit, canvas.one_panel(ax), labels)
 
     def leverage(self, ax: Any = None, labels: int = 3) -> Any:
-        """Standardized residuals against leverage, with contours of Cook's distance."""
+        """Standardized residuals against leverage, with contours of Cook's distance.
+
+        Examples
+        --------
+        >>> ols("mpg ~ year", auto).fit().plot.leverage(labels=5).get_xlabel()
+        'Leverage'
+        """
         return checks.leverage(self._fit, canvas.one_panel(ax), labels)
 
     def influence(self, ax: Any = None, labels: int = 3) -> Any:
-        """Studentized residuals against leverage, with areas that follow Cook's distance."""
+        """Studentized residuals against leverage, with areas that follow Cook's distance.
+
+        Examples
+        --------
+        >>> ols("mpg ~ year", auto).fit().plot.influence().get_ylabel()
+        'Studentized residual'
+        """
         return checks.influence(self._fit, canvas.one_panel(ax), labels)
 
     def acf(self, ax: Any = None, lags: int | None = None) -> Any:
-        """The autocorrelation of the residuals in row order, up to ``lags``."""
+        """The autocorrelation of the residuals in row order, up to ``lags``.
+
+        Examples
+        --------
+        >>> ols("mpg ~ year", auto).fit().plot.acf(lags=12).get_xlabel()
+        'Lag (rows)'
+        """
         return checks.acf(self._fit, canvas.one_panel(ax), lags)
 
     def added_variable(
@@ -79,6 +112,11 @@ class Plots:
         """The response against a column, both less what the other columns explain.
 
         The slope is the coefficient. ``term`` names terms or coefficients; by default, all.
+
+        Examples
+        --------
+        >>> ols("mpg ~ year", auto).fit().plot.added_variable("year").get_xlabel()
+        'year | others'
         """
         columns = [at for at in self._columns(term) if at in self._fit.basis.kept]
         return _grid(
@@ -89,35 +127,16 @@ class Plots:
         """A numeric column's part of the fit plus the residual, against that column.
 
         Its powers and splines count together. By default, every column outside interactions.
+
+        Examples
+        --------
+        >>> ols("mpg ~ year", auto).fit().plot.partial_residual("year").get_xlabel()
+        'year'
         """
-        design, sample = self._fit.design, self._fit.rows.in_memory("A plot")
-        holders: dict[str, list[Any]] = {}
-        for term in design.terms:
-            for name in design.inputs(term):
-                holders.setdefault(name, []).append(term)
-        alone = [
-            name
-            for name, own in holders.items()
-            if kind_of(sample.table.column(name)) == "number"
-            and all(
-                design.inputs(t) == {name} and not set(t.variables) & set(design.factors)
-                for t in own
-            )
-        ]
-        names = alone if variable is None else [variable] if isinstance(variable, str) else variable
-        for name in names:
-            if name in holders and name not in alone:
-                raise UnavailableError(
-                    f"{name!r} is a factor or in an interaction. Use plot.effect({name!r})."
-                )
-            if name not in alone:
-                raise _unknown(name, alone)
-
-        def draw(each: Any, name: str) -> Any:
-            x = floats(take(sample.table.column(name), sample.positions))
-            return terms.partial_residual(self._fit, each, name, holders[name], x)
-
-        return _grid(ax, names, draw)
+        names = terms.curve_columns(
+            self._fit, [variable] if isinstance(variable, str) else variable
+        )
+        return _grid(ax, names, lambda each, name: terms.partial_residual(self._fit, each, name))
 
     def effect(
         self, variable: str, by: str | None = None, ax: Any = None, alpha: float = 0.05
@@ -127,6 +146,11 @@ class Plots:
         Other covariates are held at their means and other factors averaged, and the points are
         moved to match. ``by`` draws a curve for each level of a factor, or each third of a number.
         A weighted fit has no prediction band.
+
+        Examples
+        --------
+        >>> ols("mpg ~ year", auto).fit().plot.effect("year").get_ylabel()
+        'mpg'
         """
         return effect(self._fit, self._covariance, ax, variable, by, fraction("alpha", alpha))
 
@@ -137,7 +161,13 @@ class Plots:
         standardized: bool = False,
         alpha: float = 0.05,
     ) -> Any:
-        """Coefficients with their intervals; by default all but the intercept."""
+        """Coefficients with their intervals; by default all but the intercept.
+
+        Examples
+        --------
+        >>> ols("mpg ~ year", auto).fit().plot.coefficients().get_xlabel()
+        'Estimate and 95% interval'
+        """
         columns, (value, se, df) = self._columns(term), self._estimates(standardized)
         names = [self._fit.design.names[at] for at in columns]
         unit = "Standardized estimate" if standardized else "Estimate"
@@ -151,21 +181,11 @@ class Plots:
             return [
                 at for at, name in enumerate(design.names) if name not in ("Intercept", "const")
             ]
-        known = {name: [at] for at, name in enumerate(design.names)}
-        known |= {term.label: list(term.columns) for term in design.terms}
-        squeezed = {name.replace(" ", ""): columns for name, columns in known.items()}
-        columns: list[int] = []
-        for name in [wanted] if isinstance(wanted, str) else wanted:
-            if name.replace(" ", "") not in squeezed:
-                raise _unknown(name, list(known))
-            columns += known.get(name) or squeezed[name.replace(" ", "")]
-        return columns
-
-
-def _unknown(name: str, known: list[str]) -> FormulaError:
-    return FormulaError(
-        f"There is no {name!r} to draw.{did_you_mean(name, known)} There are {listing(known, 12)}."
-    )
+        names = [wanted] if isinstance(wanted, str) else wanted
+        for name in names:
+            if not design.find(name):
+                raise terms.nothing_to_draw(name, list(design.named))
+        return [at for name in names for at in design.find(name)]
 
 
 def _grid(ax: Any, items: Sequence[Any], draw: Callable[[Any, Any], Any]) -> Any:
@@ -173,7 +193,7 @@ def _grid(ax: Any, items: Sequence[Any], draw: Callable[[Any, Any], Any]) -> Any
         raise UnavailableError("The model has no term that this plot can show. Try plot.effect().")
     if len(items) > _MOST_PANELS:
         raise LimitError(f"That would be {len(items):,} panels. Name up to {_MOST_PANELS} terms.")
-    columns = min(3, int(np.ceil(np.sqrt(len(items))))) if len(items) != 3 else 3
+    columns = 2 if len(items) == 4 else min(3, len(items))
     figure, axes = canvas.panels(ax, len(items), columns, 3.7 if len(items) == 1 else 2.9)
     for each, item in zip(axes, items):
         draw(each, item)
