@@ -127,6 +127,7 @@ def test_parquet_and_polars(data, folder):
     same(
         ols(FORMULA, pl.from_pandas(data).lazy()).fit(**options), ols(FORMULA, data).fit(**options)
     )
+    close(want.predict(pl.from_pandas(data).lazy()), want.predict(data))
     filtered = pyarrow.dataset.dataset(folder).filter(pyarrow.dataset.field("z") > 3)
     close(
         ols("y ~ batch", filtered).fit().params, ols("y ~ batch", data.query("z > 3")).fit().params

@@ -1,6 +1,7 @@
 """Tables and files as people have them, and the one estimation sample."""
 
 import io
+import pickle
 from decimal import Decimal
 
 import numpy as np
@@ -61,6 +62,7 @@ def test_every_form_gives_the_same_fit(form):
     assert result.params.index.tolist() == want.params.index.tolist()
     assert result.dropped == {"missing x": 1, "missing flag": 1, "missing g": 1}
     close(result.tidy(), want.tidy())
+    close(pickle.loads(pickle.dumps(result)).update(". ~ .").resid, want.resid)
     close(want.predict(data), want.predict(mixed()))
     close(result.predict(mixed()), want.predict(mixed()))
 

@@ -4,6 +4,7 @@ import copy
 from collections import ChainMap
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from linreg.arrays import Array
@@ -122,6 +123,8 @@ class Model:
 
     def new_table(self, new: Any) -> Table:
         """New rows for a prediction."""
+        if nw.dependencies.is_polars_lazyframe(new):
+            new = new.collect()  # a prediction for each row has to fit in memory anyway
         if as_source(new) is None:
             return as_table(new, lasting=False)
         raise UnavailableError(

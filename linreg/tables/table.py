@@ -101,10 +101,13 @@ class _ArrowTable(Table):
     def __init__(self, native: Any) -> None:
         frame = nw.from_native(native, eager_only=True).clone()
         super().__init__(frame.columns, pd.RangeIndex(len(frame)))
-        self._native = frame.to_native()
+        self._frame, self._native = frame, frame.to_native()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _ArrowTable, (self._native,)
 
     def read(self, position: int) -> Any:
-        frame = nw.from_native(self._native, eager_only=True)
+        frame = self._frame
         series = frame.get_column(self.labels[position])
         dtype, has_nulls = series.dtype, series.null_count() > 0
         if frame.implementation.is_pyarrow() and dtype == nw.Categorical:
