@@ -129,7 +129,7 @@ def name_points(ax: Any, x: Array, y: Array, labels: Sequence[Any]) -> None:
         ax.annotate(
             literal(label),
             point,
-            xytext=((14 if drop else 5) * side, -11 * drop),
+            xytext=((5 + 20 * abs(drop)) * side, -11 * drop),
             arrowprops={"arrowstyle": "-", "linewidth": 0.5, "shrinkA": 0} if drop else None,
             textcoords="offset points",
             ha="right" if side < 0 else "left",

@@ -55,16 +55,14 @@ def _escape(text: Cell) -> str:
 def _section(section: Section) -> list[str]:
     numeric = [side != "left" for _, side in section.columns()]
     columns = ["r@{}l" if is_numeric else "l" for is_numeric in numeric]
-    if section.prose:
-        columns[-1] = r"p{0.52\linewidth}"
     lines = [rf"\begin{{tabular}}{{{''.join(columns)}}}", r"\toprule"]
     lines += [_row(section.header, numeric), r"\midrule"] if section.header else []
     for at, row in enumerate(section.rows):
-        lines += [r"\midrule"] * (at in section.rules) + [_row(row, numeric)]
+        lines += [r"\midrule"] * (at in section.rules) + [_row(row, numeric, section.prose)]
     return [*lines, r"\bottomrule", r"\end{tabular}"]
 
 
-def _row(cells: Sequence[Cell], numeric: list[bool]) -> str:
+def _row(cells: Sequence[Cell], numeric: list[bool], prose: bool = False) -> str:
     parts = []
     for cell, is_numeric in zip(cells, numeric):
         if isinstance(cell, Number):
@@ -72,6 +70,8 @@ def _row(cells: Sequence[Cell], numeric: list[bool]) -> str:
         else:
             text = _escape(cell)
             parts.append(rf"\multicolumn{{2}}{{c}}{{{text}}}" if is_numeric else text)
+    if prose:
+        parts[-1] = rf"\parbox[t]{{0.54\linewidth}}{{\raggedright\strut {parts[-1]}\strut}}"
     return " & ".join(parts) + r" \\"
 
 
