@@ -1,6 +1,6 @@
-"""Holding BLAS to one thread during passes over narrow blocks.
+"""Holding BLAS to one thread during passes over narrow blocks, and during searches.
 
-Such blocks gain nothing from threads, and numpy and scipy each have a pool whose idle threads
+Such work gains nothing from threads, and numpy and scipy each have a pool whose idle threads
 spin. Calls that alternate between them took up to five times as long as on one thread.
 """
 
@@ -22,7 +22,7 @@ _limit: Any = None
 
 def blas_threads_for(rows: int, columns: int) -> AbstractContextManager[None]:
     """A context that suits work on a matrix of this shape."""
-    return _one_thread() if columns < _WIDE and rows * columns > _SMALL else nullcontext()
+    return one_blas_thread() if columns < _WIDE and rows * columns > _SMALL else nullcontext()
 
 
 @functools.cache
@@ -31,7 +31,8 @@ def _pools() -> ThreadpoolController:
 
 
 @contextmanager
-def _one_thread() -> Iterator[None]:
+def one_blas_thread() -> Iterator[None]:
+    """For work that goes back and forth between numpy and scipy."""
     # The setting belongs to the process, so the last of our threads to leave restores it.
     global _users, _limit
     with _lock:

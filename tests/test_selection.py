@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import linreg.progress
 import linreg.solvers.subsets
 from linreg import best_subsets, cross_validate, lasso, ols, quantreg, ridge, rlm, stepwise
 from tests.support import R, close, panel, refused, small, warned
@@ -213,3 +214,18 @@ def test_other_models_cross_validate(model, options):
 def test_add1_starts_from_the_fit_even_if_the_coding_changes(right, added):
     result = ols(f"y ~ {right}", panel()).fit()
     close(result.add1(added).ssr, [result.ssr, result.update(f". ~ . + {added}").ssr])
+
+
+@pytest.mark.parametrize(
+    ("search", "how", "label"),
+    [
+        (stepwise, "both", "Stepwise"),
+        (best_subsets, "forward", "Forward path"),
+        (best_subsets, "backward", "Backward path"),
+        (best_subsets, "exhaustive", "Best subsets"),
+    ],
+)
+def test_a_long_search_shows_progress(search, how, label, capsys, monkeypatch):
+    monkeypatch.setattr(linreg.progress, "QUIET_SECONDS", 0)
+    search("y ~ .", noise(50, 5), how)
+    assert label in capsys.readouterr().err

@@ -4,7 +4,9 @@ import math
 from dataclasses import dataclass
 
 from linreg.errors import DataError, warn
+from linreg.progress import progress
 from linreg.selection.pool import Candidate, Pool, Position
+from linreg.threads import one_blas_thread
 
 
 @dataclass(frozen=True)
@@ -24,10 +26,12 @@ def step_search(pool: Pool, from_full: bool, rules: Rules) -> list[Candidate]:
         require_full_model(pool, "direction='forward' or start='empty'")
     position = Position(pool, range(len(pool.labels)) if from_full else sorted(pool.keep))
     path, visited = [position.here], {frozenset(position.terms)}
-    while (move := _next_move(position, rules)) and frozenset(move.terms) not in visited:
-        position = Position(pool, move.terms)
-        path.append(position.here)
-        visited.add(frozenset(move.terms))
+    with one_blas_thread(), progress("Stepwise", "steps") as bar:
+        while (move := _next_move(position, rules)) and frozenset(move.terms) not in visited:
+            position = Position(pool, move.terms)
+            path.append(position.here)
+            visited.add(frozenset(move.terms))
+            bar.update()
     if not from_full and not pool.full.df_resid and 2 * path[-1].parameters > pool.full.nobs:
         warn(
             f"The search took {path[-1].parameters} coefficients for {pool.full.nobs} rows. With "

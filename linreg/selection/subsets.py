@@ -6,10 +6,12 @@ import numpy as np
 from scipy.linalg import lapack
 
 from linreg.arrays import column_norms
+from linreg.progress import progress
 from linreg.selection.pool import Candidate, Pool, Position
 from linreg.selection.stepwise import require_full_model
 from linreg.solvers.subsets import MOST_WORK, SubsetSearch, too_large
 from linreg.solvers.triangle import merge
+from linreg.threads import one_blas_thread
 
 METHODS = ("exhaustive", "forward", "backward")
 # Up to here the bounds cut the search to seconds or minutes.
@@ -30,18 +32,22 @@ def best_of_each_size(pool: Pool, method: str, max_terms: int) -> list[Candidate
 
 def _forward(pool: Pool, max_terms: int) -> list[Candidate]:
     path = [Position(pool, sorted(pool.keep)).here]
-    while len(path[-1].terms) < max_terms:
-        moves = Position(pool, path[-1].terms).additions()
-        if not (moves := [move for move in moves if move.parameters < pool.full.nobs]):
-            break
-        path.append(min(moves, key=lambda move: move.ssr))
+    with one_blas_thread(), progress("Forward path", "steps") as bar:
+        while len(path[-1].terms) < max_terms:
+            moves = Position(pool, path[-1].terms).additions()
+            if not (moves := [move for move in moves if move.parameters < pool.full.nobs]):
+                break
+            path.append(min(moves, key=lambda move: move.ssr))
+            bar.update()
     return path
 
 
 def _backward(pool: Pool) -> list[Candidate]:
     path = [Position(pool, range(len(pool.labels))).here]
-    while moves := Position(pool, path[-1].terms).removals():
-        path.append(min(reversed(moves), key=lambda move: move.ssr))
+    with one_blas_thread(), progress("Backward path", "steps") as bar:
+        while moves := Position(pool, path[-1].terms).removals():
+            path.append(min(reversed(moves), key=lambda move: move.ssr))
+            bar.update()
     return path[::-1]
 
 
