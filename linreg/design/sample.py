@@ -14,6 +14,7 @@ from linreg import limits
 from linreg.arrays import Array
 from linreg.design.design import Design, Monomial
 from linreg.errors import DataError, LimitError, UnavailableError
+from linreg.tables.columns import Column, take
 from linreg.tables.table import Table
 from linreg.threads import blas_threads_for
 
@@ -132,6 +133,10 @@ class Sample:
     def variable(self, position: int) -> Array:
         """One variable on the rows used."""
         return self.values[position] if self.rows is None else self.values[position][self.rows]
+
+    def column(self, name: str) -> Column:
+        """One column of the data on the rows used."""
+        return take(self.table.column(name), self.positions)
 
     def response(self) -> Array:
         """A copy of the first response, with no offset taken off."""

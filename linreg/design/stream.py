@@ -8,10 +8,10 @@ from typing import Any, NoReturn
 import numpy as np
 
 from linreg.design.design import Design, lay_out
-from linreg.design.draw import Screen
 from linreg.design.memory import Memory
 from linreg.design.plan import Plan
 from linreg.design.sample import Sample, Summary
+from linreg.design.screen import Screen
 from linreg.design.survey import Lonely, drop_lonely, survey
 from linreg.design.values import evaluate
 from linreg.errors import DataError, OptionError, UnavailableError

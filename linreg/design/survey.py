@@ -12,10 +12,11 @@ import pandas as pd
 
 from linreg import limits
 from linreg.arrays import Array
-from linreg.design.draw import SINGLETONS, Screen, absorbed_groups, describe, no_rows, with_levels
+from linreg.design.draw import describe, with_levels
 from linreg.design.memory import Key, Memory, Unsettled
 from linreg.design.moments import Moments
 from linreg.design.plan import Plan
+from linreg.design.screen import SINGLETONS, Screen, absorbed_groups, no_rows
 from linreg.design.values import Values, evaluate
 from linreg.design.variable import Variable, level_counts
 from linreg.design.witness import Witness

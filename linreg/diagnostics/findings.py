@@ -14,8 +14,8 @@ from linreg.diagnostics.influence import Deletions, require_noise
 from linreg.diagnostics.patterns import FITTED, Scene, remoteness, strongest_curve, strongest_funnel
 from linreg.diagnostics.serial import autocorrelations
 from linreg.errors import UnavailableError, listing
-from linreg.fit.least_squares import aliased_names
 from linreg.fit.record import Fit
+from linreg.fit.troubles import aliased_names
 from linreg.fit.whitening import Whitened
 from linreg.formula.terms import term_code
 from linreg.inference.covariance import Covariance

@@ -1,5 +1,6 @@
 """Tests on the residuals. Weighted and whitened fits are tested on their weighted residuals."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Iterator
@@ -149,11 +150,7 @@ def _require_plain_columns(fit: Fit, purpose: str) -> None:
 
 
 def _triangle(blocks: Iterable[Array]) -> Array:
-    triangles = map(triangulate, blocks)
-    total = next(triangles)
-    for triangle in triangles:
-        total = merge(total, triangle)
-    return total
+    return functools.reduce(merge, map(triangulate, blocks))
 
 
 def _gain(fit: Fit, extra: Array) -> tuple[float, float, int]:

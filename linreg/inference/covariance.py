@@ -22,7 +22,7 @@ class Covariance:
     kind: str
     label: str
     df: float
-    scale: float = 0.0
+    scale: float = 0.0  # beside a meat, only the yardstick that tells rounding from variance
     meat: Array | None = None
     # Directions, one in each row, that rest on a single observation and so have no estimate.
     blind: Array | None = None

@@ -143,7 +143,7 @@ def _survey(groups: list[tuple[int, ...]], sample: Sample) -> tuple[dict[Any, An
     means = {}
     for name in input_columns(design):
         if name not in claimed and len(rows):
-            column = take(table.column(name), rows)
+            column = sample.column(name)
             if kind_of(column) == "number":
                 means[name] = float(np.nanmean(floats(column)))
             elif column.dtype.kind in "Mm":

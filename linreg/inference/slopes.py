@@ -24,7 +24,7 @@ from linreg.fit.record import Fit
 from linreg.inference.covariance import Covariance, Estimates
 from linreg.inference.grid import Setting, evaluate_at, input_columns, predictors
 from linreg.inference.hypotheses import combinations, derivative
-from linreg.tables.columns import floats, kind_of, take
+from linreg.tables.columns import floats, kind_of
 from linreg.tables.table import ColumnTable
 
 _STEPS = (-2, -1, 1, 2)
@@ -76,7 +76,7 @@ def _sum_slopes(design: Design, column: str, settings: list[Setting], sample: Sa
     sums = np.zeros((len(settings), design.width))
     if not size:
         return sums
-    observed = {c: take(sample.table.column(c), sample.positions) for c in input_columns(design)}
+    observed = {c: sample.column(c) for c in input_columns(design)}
     if kind_of(observed[column]) != "number":
         raise UnavailableError(f"{column!r} is not numeric. Make a numeric column of it.")
     data = floats(observed[column])

@@ -5,8 +5,8 @@ from typing import Any
 
 from linreg.errors import OptionError, warn
 from linreg.fit.estimators import METHODS, solve_by
-from linreg.fit.least_squares import troubles
 from linreg.fit.record import Fit
+from linreg.fit.troubles import troubles
 from linreg.inference.choose import CovarianceChoice
 from linreg.models.base import Model, private, specify
 from linreg.options import choice, public, whole

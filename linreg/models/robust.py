@@ -8,8 +8,8 @@ import numpy as np
 from linreg.design.plan import Plan
 from linreg.errors import OptionError
 from linreg.fit.estimators import Problem
-from linreg.fit.least_squares import warn_of_troubles
 from linreg.fit.record import Fit
+from linreg.fit.troubles import warn_of_troubles
 from linreg.models.base import Model, specify
 from linreg.options import choice, fraction, positive, public, whole
 from linreg.results.robust import QuantileResult, RobustResult

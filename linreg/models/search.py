@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from linreg.errors import DataError, OptionError
-from linreg.fit.least_squares import warn_of_troubles
+from linreg.fit.troubles import warn_of_troubles
 from linreg.inference.choose import CovarianceChoice
 from linreg.models.least_squares import LeastSquaresModel, ols
 from linreg.options import choice, fraction, public, whole

@@ -15,7 +15,7 @@ from linreg.inference.hypotheses import combinations
 from linreg.inference.slopes import check_inputs
 from linreg.plots import canvas
 from linreg.plots.canvas import COLOURS, GUIDE
-from linreg.tables.columns import floats, kind_of, take
+from linreg.tables.columns import floats, kind_of
 
 _CURVE_POINTS = 150
 
@@ -88,7 +88,7 @@ def _find_axis(grid: Grid, name: str, inputs: list[str]) -> Axis | None:
 
 
 def _numbers(sample: Sample, name: str) -> Array:
-    column = take(sample.table.column(name), sample.positions)
+    column = sample.column(name)
     if kind_of(column) != "number":
         raise UnavailableError(f"{name!r} is not numeric. Make a numeric column of it.")
     return floats(column)

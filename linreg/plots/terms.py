@@ -12,7 +12,7 @@ from linreg.inference.grid import input_columns
 from linreg.plots import canvas
 from linreg.plots.canvas import ACCENT, GUIDE, POINTS
 from linreg.plots.checks import name_worst
-from linreg.tables.columns import floats, kind_of, take
+from linreg.tables.columns import floats, kind_of
 
 _MOST_ROWS = 200
 
@@ -59,7 +59,7 @@ def nothing_to_draw(name: str, known: list[str]) -> FormulaError:
 
 def partial_residual(fit: Fit, ax: Any, name: str) -> Any:
     """What the terms of one column contribute, plus the residual, against that column."""
-    x, coef = floats(take(fit.sample.table.column(name), fit.sample.positions)), fit.solution.coef
+    x, coef = floats(fit.sample.column(name)), fit.solution.coef
     own = [at for t in fit.design.terms if name in fit.design.inputs(t) for at in t.columns]
     part = fit.sample.times(coef * np.isin(np.arange(len(coef)), own))
     part -= part.mean()

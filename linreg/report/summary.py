@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from linreg.arrays import Array
-from linreg.design.draw import describe_dropped
 from linreg.design.sample import Sample
+from linreg.design.screen import describe_dropped
 from linreg.diagnostics.collinearity import collinear_terms
 from linreg.diagnostics.residuals import jarque_bera, shape
 from linreg.diagnostics.serial import durbin_watson_statistic

@@ -10,8 +10,8 @@ import pandas as pd
 
 from linreg.arrays import Array
 from linreg.errors import OptionError
-from linreg.fit.least_squares import aliased_names, troubles
 from linreg.fit.record import Fit
+from linreg.fit.troubles import aliased_names, troubles
 from linreg.inference import hypotheses, means
 from linreg.inference.cluster import few_clusters
 from linreg.inference.covariance import Covariance, Estimates, coefficient_directions, coefficients
