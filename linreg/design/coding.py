@@ -25,10 +25,14 @@ class TermPlan(NamedTuple):
 
 @functools.lru_cache(maxsize=256)
 def plan_coding(
-    terms: tuple[tuple[int, ...], ...], factors: frozenset[int], intercept: bool
+    terms: tuple[tuple[int, ...], ...], factors: frozenset[int], spanned: frozenset[Atom]
 ) -> tuple[TermPlan, ...]:
-    """The pieces of each term. Terms and ``factors`` hold positions of variables."""
-    owners: dict[Atom, int] = {frozenset(): -1} if intercept else {}
+    """The pieces of each term. Terms and ``factors`` hold positions of variables.
+
+    ``spanned`` has the atoms of the intercept and of the absorbed effects.
+    """
+    # A term that is itself absorbed keeps its columns, so that they can be reported as aliased.
+    owners = dict.fromkeys(spanned - set(map(frozenset, terms)), -1)
     plans = []
     for number, term in enumerate(terms):
         numeric = frozenset(term) - factors

@@ -122,3 +122,10 @@ def _reference(label: str, levels: Sequence[Any], contrast: Any) -> int:
             f"levels are {listing(levels, 12)}.{did_you_mean(contrast.base, levels)}"
         )
     return list(levels).index(contrast.base)
+
+
+def named_reference(label: str, levels: Sequence[Any], contrast: Any) -> int | None:
+    """The position of the reference level, if the coding is a treatment coding that was asked for."""
+    if isinstance(contrast, contrasts.TreatmentContrasts):
+        return _reference(label, levels, contrast)
+    return None

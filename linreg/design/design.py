@@ -1,5 +1,6 @@
 """The columns of a model: their names, and how a block of them is filled."""
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -11,8 +12,8 @@ import numpy as np
 
 from linreg import limits
 from linreg.arrays import Array
-from linreg.design.coding import plan_coding, too_many_columns
-from linreg.design.contrasts import Coding, full_coding, reduced_coding
+from linreg.design.coding import Atom, plan_coding, too_many_columns
+from linreg.design.contrasts import Coding, full_coding, named_reference, reduced_coding
 from linreg.design.variable import Variable
 from linreg.formula.terms import Formula
 
@@ -120,6 +121,18 @@ class Design:
         """The variables that are expanded into columns."""
         return sorted({factor.variable for piece in self.pieces for factor in piece.factors})
 
+    @cached_property
+    def references(self) -> list[int]:
+        """The columns of reference levels that the user named, in factors coded in full."""
+        columns: set[int] = set()
+        for piece in self.pieces:
+            for factor in piece.factors:
+                variable = self.variables[factor.variable]
+                level = named_reference(variable.label, variable.levels or (), variable.contrast)
+                if level is not None and not factor.reduced:
+                    columns.update((piece.start + np.flatnonzero(factor.columns == level)).tolist())
+        return sorted(columns)
+
     def size(self, variable: int) -> int:
         """The number of levels of a factor."""
         return len(self.variables[variable].levels or ())
@@ -186,7 +199,7 @@ def lay_out(formula: Formula, variables: Sequence[Variable]) -> Design:
     labels = _distinct_labels(variables)
     names = ["Intercept"] if formula.intercept and not formula.absorbed else []
     laid = []
-    for term, plan in zip(terms, plan_coding(terms, factors, formula.intercept)):
+    for term, plan in zip(terms, plan_coding(terms, factors, _spanned(formula, factors))):
         start, label = len(names), ":".join([labels[at] for at in term])
         pieces = [_piece(parts, variables, labels, names, label) for parts in plan.pieces]
         laid.append(TermColumns(label, term, range(start, len(names)), pieces, plan.relies_on))
@@ -198,10 +211,27 @@ def lay_out(formula: Formula, variables: Sequence[Variable]) -> Design:
     return Design(formula, variables, names, laid)
 
 
+def _spanned(formula: Formula, factors: frozenset[int]) -> frozenset[Atom]:
+    """The constant, and the factors of terms that are also absorbed, with their interactions."""
+    atoms: set[Atom] = {frozenset()} if formula.intercept else set()
+    for term in formula.absorbed:
+        sources = {variable.plain_column or variable.code for variable in term}
+        shared = [
+            at
+            for at in factors
+            if not (variable := formula.variables[at]).is_absorbed
+            and (variable.plain_column or variable.code) in sources
+        ]
+        for size in range(1, len(shared) + 1):
+            atoms.update(map(frozenset, itertools.combinations(shared, size)))
+    return frozenset(atoms)
+
+
 def _distinct_labels(variables: Sequence[Variable]) -> list[str]:
     """A column whose name could be taken for something else keeps its backticks."""
     labels = [variable.label for variable in variables]
-    uses = Counter([*labels, "Intercept", "Residual"])
+    shown = (v.label for v in variables if not v.recipe.expression.is_absorbed)
+    uses = Counter([*shown, "Intercept", "Residual"])
     for at, variable in enumerate(variables):
         name = variable.recipe.expression.column
         if name is not None and (

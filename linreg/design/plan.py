@@ -45,9 +45,8 @@ class Plan:
         wanted += ["an offset"] * len(formula.offsets)
         if self.is_matrix:
             return wanted + ["a column of X"] * len(formula.terms)
-        absorbed = join(*formula.absorbed)
         return wanted + [
-            "labels" if v in absorbed else None for v in formula.variables[len(wanted) :]
+            "labels" if v.is_absorbed else None for v in formula.variables[len(wanted) :]
         ]
 
     def under(self, formula: Formula) -> "Plan":
@@ -115,8 +114,3 @@ def _check_terms(formula: Formula) -> None:
                 f"'.' includes the column {variable.label!r}, which had no header and is often a "
                 "saved row number. Read the file with index_col=0, or drop the column."
             )
-    absorbed = join(*formula.absorbed)
-    for term in formula.terms if absorbed else ():
-        for variable in term:
-            if variable in absorbed and len(term) == 1:
-                raise FormulaError(f"{variable.label!r} is on both sides of '|'. Keep one.")

@@ -15,7 +15,7 @@ from linreg.diagnostics.patterns import FITTED, Scene, remoteness, strongest_cur
 from linreg.diagnostics.serial import autocorrelations
 from linreg.errors import UnavailableError, listing
 from linreg.fit.record import Fit
-from linreg.fit.troubles import aliased_names
+from linreg.fit.troubles import redundant_columns
 from linreg.fit.whitening import Whitened
 from linreg.formula.terms import term_code
 from linreg.inference.covariance import Covariance
@@ -223,7 +223,7 @@ class _Checks:
         return _Outcome("problem", f"{evidence} The fit leans on: {listing(rows)}.", advice, rows)
 
     def collinearity(self) -> _Outcome:
-        if aliased := aliased_names(self.fit):
+        if aliased := [self.fit.design.names[at] for at in redundant_columns(self.fit)]:
             evidence = f"Some columns are exact combinations of others: {listing(aliased)}."
             advice = "Take out the redundant terms, or merge levels."
             return _Outcome("problem", evidence, advice, terms=aliased)

@@ -6,7 +6,7 @@ import functools
 import numpy as np
 
 from linreg import limits
-from linreg.arrays import Array
+from linreg.arrays import Array, column_norms
 from linreg.design.design import Design, lay_out
 from linreg.design.sample import RowSource
 from linreg.design.screen import no_rows
@@ -68,13 +68,41 @@ def basis_of(
     design: Design, triangle: Array, transform: Absorbed | Whitened | None = None
 ) -> tuple[Basis, Array]:
     """The basis of the model's columns in a triangle of blocks, and the responses in it."""
-    noise = transform.noise[design.columns] if isinstance(transform, Absorbed) else None
+    absorbed = transform if isinstance(transform, Absorbed) else None
+    noise = absorbed.noise[design.columns] if absorbed else None
     if any(variable.precision for variable in design.variables):
-        stored = _storage_precision(design) * np.linalg.norm(triangle[:, design.columns], axis=0)
+        # A column was rounded at its full size, before any effects were taken from it.
+        sizes = column_norms((absorbed.raw.triangle if absorbed else triangle)[:, design.columns])
+        stored = _storage_precision(design) * sizes
         noise = stored if noise is None else noise + stored
     if not design.intercept:
         triangle = triangulate(triangle[:, 1:])
-    return find_basis(triangle, len(design.names), noise)
+    if absorbed:
+        # What is left of a column that the effects span must not seem to depend on the others.
+        triangle[:, np.flatnonzero(column_norms(triangle[:, : len(design.names)]) <= noise)] = 0.0
+    basis, responses = find_basis(triangle, len(design.names), noise)
+    if len(basis.aliased) and design.references:
+        return _without_references(design, triangle, basis.noise)
+    return basis, responses
+
+
+def _without_references(design: Design, triangle: Array, noise: Array) -> tuple[Basis, Array]:
+    """The basis in which a term gives up its named reference levels before any other column."""
+    order = list(range(design.intercept))
+    for term in design.terms:
+        order += sorted(term.columns, key=design.references.__contains__)
+    trial, _ = find_basis_in_order(triangle, np.array(order), noise)
+    # The kept columns have to stay in the order of the terms.
+    return find_basis_in_order(triangle, np.append(np.sort(trial.kept), trial.aliased), noise)
+
+
+def find_basis_in_order(triangle: Array, order: Array, noise: Array) -> tuple[Basis, Array]:
+    """``find_basis``, with the columns taken in ``order`` and reported in their own places."""
+    moved = np.hstack([triangle[:, order], triangle[:, len(order) :]])
+    basis, others = find_basis(triangulate(moved), len(order), noise[order])
+    back = np.argsort(order)
+    places = {"kept": order[basis.kept], "coordinates": basis.coordinates[:, back]}
+    return dataclasses.replace(basis, **places, norms=basis.norms[back], noise=noise), others
 
 
 def _storage_precision(design: Design) -> Array:

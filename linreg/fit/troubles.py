@@ -11,34 +11,47 @@ def aliased_names(fit: Fit) -> list[str]:
     return [fit.design.names[column] for column in fit.basis.aliased]
 
 
+def redundant_columns(fit: Fit) -> list[int]:
+    """The aliased columns, but for reference levels that the user named."""
+    return [column for column in fit.basis.aliased.tolist() if column not in fit.design.references]
+
+
 def troubles(fit: Fit) -> list[str]:
     """What is degenerate about a fit, in words."""
-    found = []
-    if fit.basis.rank < len(fit.design.names):
-        found.append(_describe_aliasing(fit))
+    aliasing = [_describe_aliasing(fit)] if redundant_columns(fit) else []
+    return aliasing + _lack_of_noise(fit)
+
+
+def _lack_of_noise(fit: Fit) -> list[str]:
     if not fit.df_resid:
-        found.append(
+        return [
             f"There are no more rows ({fit.nobs:,}) than coefficients, so the fit is exact and "
             "nothing is left to estimate the noise from. Use fewer terms or more rows."
-        )
-    elif fit.is_perfect:
-        found.append(
+        ]
+    if fit.is_perfect:
+        return [
             f"{'The fit is perfect' if fit.tss else 'The response is constant'}: the residuals "
             "are zero, so there are no t or p values. Check the response, and that no predictor "
             "is made from it."
-        )
-    return found
+        ]
+    return []
+
+
+def reference_notes(fit: Fit) -> list[str]:
+    """Why a named reference level has a row without an estimate."""
+    names = [fit.design.names[at] for at in fit.basis.aliased if at in fit.design.references]
+    return [f"The other levels are measured from the reference, {listing(names)}."] if names else []
 
 
 def warn_of_troubles(fit: Fit) -> None:
-    """Give ``troubles`` as warnings."""
-    for trouble in troubles(fit):
+    """Give ``troubles`` as warnings. Asking for the minimum norm shows that aliasing is known."""
+    for trouble in _lack_of_noise(fit) if fit.tie_break == "minimum norm" else troubles(fit):
         warn(trouble)
 
 
 def _describe_aliasing(fit: Fit) -> str:
     basis, names, reasons = fit.basis, fit.design.names, []
-    for column in basis.aliased[:3]:
+    for column in redundant_columns(fit)[:3]:
         shares = np.abs(basis.inverse @ basis.coordinates[:, column]) * basis.norms[basis.kept]
         partners = [names[at] for at in basis.kept[shares > 1e-6 * basis.norms[column]]]
         if basis.norms[column] <= basis.noise[column] or not partners:
@@ -46,7 +59,7 @@ def _describe_aliasing(fit: Fit) -> str:
         else:
             reason = f"is a combination of {listing(partners, 4)}"
         reasons.append(f"{names[column]!r} {reason}")
-    if others := aliased_names(fit)[3:]:
+    if others := [names[column] for column in redundant_columns(fit)[3:]]:
         reasons.append(f"also aliased: {listing(others, 5)}")
     outcome = (
         "The coefficients involved are the minimum-norm choice and have no tests."

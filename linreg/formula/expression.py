@@ -16,12 +16,16 @@ _ALIAS = "_linreg_name_"
 
 @dataclass(frozen=True)
 class Expression:
-    """A parsed variable. Two are equal when their canonical code is."""
+    """A parsed variable. Two are equal when their canonical code is, on the same side of the bar.
+
+    ``year`` is a factor after the bar and may be a number before it, so those are two variables.
+    """
 
     code: str
     label: str = field(compare=False)
     column: str | None = field(default=None, compare=False)
     tree: ast.expr | None = field(default=None, compare=False, repr=False)
+    is_absorbed: bool = False
 
     def __hash__(self) -> int:
         return hash(self.code)
@@ -32,6 +36,14 @@ class Expression:
         if isinstance(self.tree, ast.Call) and isinstance(self.tree.func, ast.Name):
             return self.tree.func.id
         return None
+
+    @functools.cached_property
+    def plain_column(self) -> str | None:
+        """The column whose values the variable has, if it is that column or ``C()`` of it."""
+        if self.function in ("C", "factor") and isinstance(self.tree, ast.Call) and self.tree.args:
+            path = dotted(self.tree.args[0])
+            return unquote(".".join(path)) if path else None
+        return self.column
 
     @functools.cached_property
     def references(self) -> tuple[tuple[tuple[str, ...], bool], ...]:

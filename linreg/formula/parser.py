@@ -4,7 +4,7 @@ import functools
 import keyword
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from linreg.errors import FormulaError
 from linreg.formula.expression import Expression, code_expression, column_expression, unquote
@@ -93,7 +93,7 @@ class _Parser:
             tuple(terms),
             intercept,
             tuple(offsets),
-            absorbed,
+            tuple(tuple(replace(v, is_absorbed=True) for v in term) for term in absorbed),
             tuple(self.absent),
         )
 

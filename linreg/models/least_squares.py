@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from linreg.errors import OptionError, warn
+from linreg.errors import OptionError
 from linreg.fit.estimators import METHODS, solve_by
 from linreg.fit.record import Fit
-from linreg.fit.troubles import troubles
+from linreg.fit.troubles import warn_of_troubles
 from linreg.inference.choose import CovarianceChoice
 from linreg.models.base import Model, private, specify
 from linreg.options import choice, public, whole
@@ -54,9 +54,7 @@ class LeastSquaresModel(Model):
         fit, losses = solve_by(self.solved(), method, whole("maxiter", maxiter))
         result = self.result(fit, covariance, method=method, maxiter=maxiter)
         result.loss_history = losses
-        # Asking for the minimum norm shows that the aliasing is known.
-        for trouble in troubles(fit)[bool(method == "pinv" and len(fit.basis.aliased)) :]:
-            warn(trouble)
+        warn_of_troubles(fit)
         return result
 
     def result(
