@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import linreg.solvers.effects
+import linreg.solvers.levels
 from linreg import anova, ols, stepwise
 from tests.support import R, close, panel, refused, warned
 
@@ -111,3 +112,89 @@ def test_effects_alone():
     result = ols("y ~ 1 | g", data).fit()
     close(result.fixed_effects()["g"], data.groupby("g").y.mean())
     assert "Absorbed: g (4)" in result.summary().as_text()
+
+
+def experiment(units=24, periods=6):
+    """A panel in which half of the units are treated from the middle period on."""
+    rng = np.random.default_rng(1)
+    data = pd.MultiIndex.from_product([range(units), range(periods)], names=["unit", "year"])
+    data = data.to_frame(index=False).eval("treated = unit % 2")
+    data["policy"] = 1.0 * data.treated * (data.year >= periods // 2)
+    data["x"], data["w"] = rng.normal(size=len(data)), rng.uniform(0.5, 2, len(data))
+    data["arm"], data["pair"] = rng.choice(list("abc"), len(data)), data.unit // 2
+    data["y"] = data.eval("2 * policy + x + treated * year / 3") + rng.normal(size=len(data))
+    return data
+
+
+@pytest.mark.filterwarnings("ignore::linreg.LinregWarning")
+@pytest.mark.parametrize(
+    "terms",
+    ["treated:year", "C(unit):year", "x * year", "arm:C(year)", "C(year):arm", "log(year + 1):x"],
+)
+def test_a_variable_on_both_sides_of_the_bar(terms):
+    data = experiment()
+    absorbed = ols(f"y ~ policy + {terms} | unit + year", data).fit()
+    expanded = ols(f"y ~ C(unit) + C(year) + policy + {terms}", data).fit()
+    close(absorbed.tidy(), expanded.tidy().loc[absorbed.params.index], 1e-7)
+    close(absorbed.predict(data), expanded.fittedvalues, atol=1e-8)
+
+
+@pytest.mark.parametrize("effects", [" | unit + year", " + C(unit) + C(year)"])
+def test_an_event_study_keeps_its_reference(effects):
+    data = experiment()
+    result = ols(f"y ~ C(year, Treatment(2)):treated{effects}", data).fit()
+    gaps = data.groupby(["treated", "year"]).y.mean().unstack().diff().loc[1]
+    close(result.params[-6:], (gaps - gaps[2]).replace(0, np.nan))
+    assert "measured from the reference" in result.summary().as_text()
+    assert "Collinearity" not in result.diagnostics.problems
+
+
+def test_float32_that_the_effects_span():
+    data = experiment()
+    data["age"] = (40 + 9 * np.sin(data.unit) + data.year).astype("float32")
+    with warned("'age' is absorbed"):
+        result = ols("y ~ age + x | unit + year", data).fit()
+    close(result.t_test("x").tvalue, ols("y ~ x | unit + year", data).fit().tvalues)
+    close(result.predict(data), result.fittedvalues, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "factors",
+    [
+        ["unit", "pair:year"],
+        ["unit", "pair", "year"],
+        ["unit", "year", "age"],
+        ["pair:year", "treated:year", "unit", "arm"],
+    ],
+)
+def test_rank_and_leverage_are_those_of_the_indicators(factors):
+    data = experiment().eval("age = year - unit % 4")
+    result = ols(f"y ~ x | {' + '.join(factors)}", data, weights="w").fit()
+    used = data.loc[result.resid.index]
+    indicators = [pd.get_dummies(used.groupby(each.split(":")).ngroup()) for each in factors]
+    design = np.column_stack([used.x, *indicators]) * np.sqrt(used[["w"]].to_numpy())
+    assert result.df_resid == len(used) - np.linalg.matrix_rank(design)
+    close(result.augment().leverage, np.diag(design @ np.linalg.pinv(design, 1e-10)))
+
+
+def test_many_levels_have_a_bound_and_fewer_plots(monkeypatch):
+    monkeypatch.setattr(linreg.solvers.levels, "MOST_FOR_RANK", 3)
+    monkeypatch.setattr(linreg.solvers.levels, "MOST_FOR_LEVERAGE", 3)
+    result = ols("y ~ x | unit + pair:year + arm", experiment()).fit()
+    assert f"at most {24 + 72 - 12 + 2} degrees" in result.summary().as_text()
+    assert len(result.plot().axes) == 3
+    with refused("Leverage"):
+        result.get_robustcov_results("HC3")
+
+
+def test_differences_between_levels():
+    data = experiment()[5:]
+    absorbed = ols("y ~ arm * x + arm:year | unit + year", data[1:])
+    expanded = ols("y ~ C(unit) + C(year) + arm * x + arm:year", data[1:])
+    with warned("Aliased"):
+        absorbed, expanded = absorbed.fit(cov_type="HC3"), expanded.fit(cov_type="HC3")
+    close(absorbed.pairwise("arm").iloc[:, 2:], expanded.pairwise("arm").iloc[:, 2:], 1e-7)
+    with refused("'year' is absorbed"):
+        absorbed.pairwise("year")
+    with refused("Means"):
+        absorbed.marginal_means("arm")

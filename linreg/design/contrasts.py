@@ -125,7 +125,7 @@ def _reference(label: str, levels: Sequence[Any], contrast: Any) -> int:
 
 
 def named_reference(label: str, levels: Sequence[Any], contrast: Any) -> int | None:
-    """The position of the reference level, if the coding is a treatment coding that was asked for."""
+    """The position of the reference level, if the user asked for a treatment coding."""
     if isinstance(contrast, contrasts.TreatmentContrasts):
         return _reference(label, levels, contrast)
     return None

@@ -69,7 +69,7 @@ class Scene:
         }
         if len(design.names) == 1 + design.intercept and len(varied) > 1:
             varied.pop(FITTED, None)
-        leverage = 0.0 if len(design.absorbed) > 1 else fit.leverage[rows]
+        leverage = fit.leverage[rows] if fit.has_leverage else 0.0
         resid = fit.weighted_resid[rows]
         standardized = ratio(resid, np.sqrt(np.ones(len(rows)) - leverage))
         return cls(matrix * roots[:, None], roots, resid, standardized, varied, indicators)

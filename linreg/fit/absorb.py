@@ -13,11 +13,14 @@ from linreg.design.design import Design
 from linreg.design.sample import RowSource, Sample
 from linreg.errors import LimitError, UnavailableError
 from linreg.fit.passes import Reduction, reduce_sample
-from linreg.solvers.effects import LevelSums, solve_effects
+from linreg.solvers.effects import solve_effects
+from linreg.solvers.levels import MOST_FOR_LEVERAGE, LevelTable, Rank
 from linreg.solvers.rank import RELATIVE_NOISE
 
 # What the effects leave of a column that they absorb, relative to its spread.
 _NOISE_IF_DIRECT, _NOISE_IF_ITERATED = 1e-12, 1e-8
+
+_LevelSums = tuple[LevelTable, list[Array]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,21 +28,12 @@ class Absorbed:
     """Lists have an entry for each absorbed factor."""
 
     cells: list[Array | None]  # for an interaction, the combinations of levels that occur
-    weights: list[Array]
+    table: LevelTable
+    rank: Rank
     effects: list[Array]  # block columns by levels
     slack: list[Array]  # a change of the effects that leaves every fitted row as it is
     means: Array
     raw: Reduction  # of the rows as they were
-
-    @property
-    def sizes(self) -> list[int]:
-        """The number of levels in use."""
-        return [int(np.count_nonzero(weights)) for weights in self.weights]
-
-    @property
-    def df(self) -> int:
-        """As fixest counts: all levels, less one for each factor after the first."""
-        return sum(self.sizes) - len(self.sizes) + 1
 
     @property
     def noise(self) -> Array:
@@ -90,13 +84,13 @@ class Absorbed:
 
     def leverage(self, sample: Sample) -> Array:
         """The part of each row's leverage that is due to the effects."""
-        if len(self.effects) > 1:
+        if not self.table.has_leverage:
             raise UnavailableError(
-                "Leverage has no closed form when several factors are absorbed. Use HC1 or "
-                "clustered errors, or keep one factor after '|' and write the others with C()."
+                f"Leverage is computed for up to {MOST_FOR_LEVERAGE:,} absorbed levels beside "
+                "those of the largest factor. Use HC1 or clustered errors, or absorb fewer."
             )
-        weights = 1.0 if sample.weights is None else sample.weights
-        return weights / self.weights[0][self.codes(sample)[0]]
+        hat = self.table.leverage(self.codes(sample))
+        return hat if sample.weights is None else hat * sample.weights
 
 
 def absorb(rows: RowSource, groups: list[tuple[int, ...]]) -> Absorbed:
@@ -108,9 +102,10 @@ def absorb(rows: RowSource, groups: list[tuple[int, ...]]) -> Absorbed:
         rows.reduce(functools.partial(_occurring, group), np.union1d) if group[1:] else None
         for group in groups
     ]
-    levels = rows.reduce(functools.partial(_sum_levels, cells, means), LevelSums.merge)
+    table, sums = rows.reduce(functools.partial(_sum_levels, cells, means), _merge_sums)
     spreads = column_norms(raw.triangle[1:]) + RELATIVE_NOISE * column_norms(raw.triangle)
-    return Absorbed(cells, levels.weights, *solve_effects(levels, spreads), means, raw)
+    rank = table.rank(range(len(groups)))
+    return Absorbed(cells, table, rank, *solve_effects(table, sums, spreads), means, raw)
 
 
 def _joint(group: tuple[int, ...], sample: Sample) -> Array:
@@ -136,7 +131,7 @@ def _codes(sample: Sample, all_cells: list[Array | None]) -> list[Array]:
     return codes
 
 
-def _sum_levels(all_cells: list[Array | None], means: Array, sample: Sample) -> LevelSums:
+def _sum_levels(all_cells: list[Array | None], means: Array, sample: Sample) -> _LevelSums:
     design, codes = sample.design, _codes(sample, all_cells)
     sizes = [
         design.size(group[0]) if cells is None else len(cells)
@@ -150,4 +145,8 @@ def _sum_levels(all_cells: list[Array | None], means: Array, sample: Sample) -> 
         for by_level, levels in zip(sums, codes):
             for total, column in zip(by_level[1:], block.T[1:]):
                 np.add.at(total, levels[span], column)
-    return LevelSums.of(codes, sizes, sample.weights, sums)
+    return LevelTable.of(codes, sizes, sample.weights), sums
+
+
+def _merge_sums(first: _LevelSums, second: _LevelSums) -> _LevelSums:
+    return first[0].merge(second[0]), [a + b for a, b in zip(first[1], second[1])]

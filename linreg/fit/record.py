@@ -54,7 +54,7 @@ class Fit:
     @property
     def parameters(self) -> int:
         """The number of free coefficients, absorbed ones included."""
-        return self.basis.rank + (self.absorbed.df if self.absorbed else 0)
+        return self.basis.rank + (self.absorbed.rank.value if self.absorbed else 0)
 
     @property
     def df_resid(self) -> int:
@@ -183,6 +183,11 @@ class Fit:
     def fitted(self) -> Array:
         """The fitted values, offsets and absorbed effects included."""
         return self.rows.in_memory("Fitted values").response() - self.resid
+
+    @property
+    def has_leverage(self) -> bool:
+        """Whether ``leverage`` can be had, which it cannot with several large absorbed factors."""
+        return not self.absorbed or self.absorbed.table.has_leverage
 
     @cached_property
     def leverage(self) -> Array:

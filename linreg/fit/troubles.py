@@ -37,10 +37,17 @@ def _lack_of_noise(fit: Fit) -> list[str]:
     return []
 
 
-def reference_notes(fit: Fit) -> list[str]:
-    """Why a named reference level has a row without an estimate."""
-    names = [fit.design.names[at] for at in fit.basis.aliased if at in fit.design.references]
-    return [f"The other levels are measured from the reference, {listing(names)}."] if names else []
+def remarks(fit: Fit) -> list[str]:
+    """What a summary explains although nothing is wrong."""
+    found = []
+    if names := [fit.design.names[at] for at in fit.basis.aliased if at in fit.design.references]:
+        found.append(f"The other levels are measured from the reference, {listing(names)}.")
+    if fit.absorbed and not fit.absorbed.rank.is_exact:
+        found.append(
+            f"The absorbed effects take at most {fit.absorbed.rank.value:,} degrees of freedom. If "
+            "more levels are redundant, the standard errors are on the large side."
+        )
+    return found
 
 
 def warn_of_troubles(fit: Fit) -> None:

@@ -91,10 +91,13 @@ def clustered(fit: Fit, groups: Any = None, use_correction: bool = True) -> Cova
         raise DataError("All rows are in one cluster. Clustered errors need two or more.")
     parameters = fit.parameters
     if fit.absorbed:
+        nested = [
+            at
+            for at in range(len(fit.design.absorbed))
+            if any((way.reach[at][0] >= way.reach[at][1]).all() for way in scores[: len(ways)])
+        ]
         # Effects nested in the clusters cost nothing more: the clusters have paid for them.
-        for at, levels in enumerate(fit.absorbed.sizes):
-            if any((way.reach[at][0] >= way.reach[at][1]).all() for way in scores[: len(ways)]):
-                parameters -= levels - 1
+        parameters -= fit.absorbed.table.rank(nested).value - 1 if nested else 0
     meat = np.zeros((fit.basis.rank,) * 2)
     for way, size, sign in zip(scores, sizes, (1, 1, -1)):
         size = fewest if fit.absorbed else size
@@ -136,7 +139,7 @@ def _sum(fit: Fit, ways: list[Any], sample: Sample) -> tuple[float, list[_Scores
     groupings = [(c, _keys(ids)) for c, ids in (cluster_codes(sample, way) for way in ways)]
     reaches: list[list[tuple[Array, Array]]] = [[], [], []]
     if fit.absorbed:
-        for levels, weights in zip(fit.absorbed.codes(sample), fit.absorbed.weights):
+        for levels, weights in zip(fit.absorbed.codes(sample), fit.absorbed.table.weights):
             for reach, (codes, keys) in zip(reaches, groupings):
                 least = np.full(len(weights), _LARGEST_KEY, np.uint64)
                 greatest, met = np.zeros_like(least), keys[codes]

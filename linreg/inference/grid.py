@@ -1,6 +1,5 @@
 """The reference grid: each factor at each of its levels, and each covariate at its mean."""
 
-import ast
 import functools
 import itertools
 import math
@@ -23,7 +22,6 @@ from linreg.errors import (
     listing,
 )
 from linreg.fit.record import Fit
-from linreg.formula.expression import dotted
 from linreg.tables.columns import floats, kind_of, take
 from linreg.tables.table import ColumnTable
 
@@ -61,12 +59,27 @@ class Grid(NamedTuple):
 
 
 def predictors(design: Design) -> Sequence[Variable]:
-    """The variables right of the tilde."""
-    return design.variables[len(design.formula.responses) :]
+    """The variables between the tilde and any bar."""
+    right = design.variables[len(design.formula.responses) :]
+    return [variable for variable in right if not variable.recipe.expression.is_absorbed]
+
+
+def absorbed_columns(design: Design) -> tuple[str, ...]:
+    """The columns of the data that the absorbed factors read."""
+    return _columns(design, itertools.chain(*design.absorbed))
+
+
+def require_level(fit: Fit) -> None:
+    """Refuse a fit whose means are known only up to the absorbed effects."""
+    if fit.absorbed:
+        raise UnavailableError(
+            "Means need the level of the absorbed effects, whose variance is not estimated. "
+            "Write the factor with C() before '|'; differences are in pairwise and slopes."
+        )
 
 
 def input_columns(design: Design) -> list[str]:
-    """The columns of the data that a prediction reads."""
+    """The columns of the data that the predictors read."""
     return list(
         dict.fromkeys(c for variable in predictors(design) for c in variable.recipe.columns)
     )
@@ -74,11 +87,6 @@ def input_columns(design: Design) -> list[str]:
 
 def reference_grid(fit: Fit) -> Grid:
     """Find the levels and the means among the rows used."""
-    if fit.absorbed:
-        raise UnavailableError(
-            "Means need the level of the absorbed effects, whose variance is not estimated. "
-            "Write the factor with C() before '|'; differences are in t_test and slopes."
-        )
     design = fit.design
     groups = _axis_factors(design)
     settings, means, _ = fit.rows.reduce(functools.partial(_survey, groups), _merge_surveys)
@@ -104,9 +112,13 @@ def _axis_factors(design: Design) -> list[tuple[int, ...]]:
 
     ``I(x > 4)`` is on no axis if x is also a covariate, or a factor in its own right.
     """
+    inputs = input_columns(design)
+    absorbed = [
+        at for at in itertools.chain(*design.absorbed) if _columns(design, [at])[0] in inputs
+    ]
     plain = {
         design.variables[at].recipe.columns: at
-        for at in design.factors[::-1]
+        for at in [*absorbed, *design.factors[::-1]]
         if _is_plain(design.variables[at])
     }
     settled = {c for v in predictors(design) if v.levels is None for c in v.recipe.columns}
@@ -123,10 +135,7 @@ def _axis_factors(design: Design) -> list[tuple[int, ...]]:
 
 def _is_plain(variable: Variable) -> bool:
     """Whether the levels are the values of one column."""
-    expression = variable.recipe.expression
-    tree = expression.tree
-    is_wrapped = expression.function in ("C", "factor") and isinstance(tree, ast.Call)
-    return tree is None or (is_wrapped and dotted(tree.args[0]) is not None)  # type: ignore[attr-defined]
+    return variable.recipe.expression.plain_column in variable.recipe.columns
 
 
 def _survey(groups: list[tuple[int, ...]], sample: Sample) -> tuple[dict[Any, Any], Setting, int]:
@@ -221,4 +230,4 @@ def evaluate_at(
         if missing is not None:
             raise UnavailableError(f"{variable.label} has no value at the settings asked for.")
         values.append(data)
-    return Sample(design, table, values)
+    return Sample(design, table, values + [None] * (len(design.variables) - len(values)))

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linreg.arrays import Array
-from linreg.errors import LimitError
+from linreg.errors import LimitError, UnavailableError
 from linreg.fit.record import Fit
 from linreg.inference.covariance import Covariance, Estimates
 from linreg.inference.distributions import range_critical, range_pvalue, t_critical
-from linreg.inference.grid import averaged_rows, reference_grid
+from linreg.inference.grid import absorbed_columns, averaged_rows, reference_grid, require_level
 from linreg.inference.hypotheses import combinations
 from linreg.options import choice, fraction
 
@@ -28,13 +28,19 @@ class Pairs(NamedTuple):
 
 
 def _mean_rows(fit: Fit, factor: str) -> tuple[list[Any], Array, Array]:
-    grid = reference_grid(fit)
+    grid, absorbed = reference_grid(fit), absorbed_columns(fit.design)
+    if factor in absorbed or not set(grid.axis(factor).columns).isdisjoint(absorbed):
+        raise UnavailableError(
+            f"{factor!r} is absorbed, and absorbed effects have no standard errors. To compare its "
+            "levels, write it with C() before '|'."
+        )
     settings = grid.axis(factor).settings
     return list(settings), *averaged_rows(fit.design, grid, list(settings.values()))
 
 
 def marginal_means(fit: Fit, covariance: Covariance, factor: str) -> tuple[list[Any], Estimates]:
     """The levels and their means."""
+    require_level(fit)
     levels, rows, offset = _mean_rows(fit, factor)
     return levels, combinations(fit, covariance, rows, offset)
 

@@ -76,7 +76,7 @@ def _with_effects(fit: Fit, sample: Sample, mean: Array) -> tuple[Array, Array]:
     mean = mean + sum(v[at] for v, at in zip(absorbed.contributions(fit.solution.coef), codes))
     # Levels that no chain of rows links have no common scale.
     known = np.abs(sum(slack[at] for slack, at in zip(absorbed.slack, codes))) < 1e-5
-    for weights, at in zip(absorbed.weights, codes):
+    for weights, at in zip(absorbed.table.weights, codes):
         known &= (at >= 0) & (weights[at] > 0)
     if len(basis.aliased):
         spreads = np.linalg.norm(absorbed.raw.triangle[:, fit.design.columns], axis=0)

@@ -32,6 +32,13 @@ def _against(ax: Any, fit: Fit, x: Array, y: Array, badness: Array, labels: int)
     name_worst(ax, fit, x, y, badness, labels)
 
 
+def _standardized(fit: Fit) -> Array:
+    """Without leverage, residuals have nearly equal variance if the levels are well linked."""
+    if fit.has_leverage:
+        return Deletions(fit).standardized
+    return fit.weighted_resid / math.sqrt(fit.ssr / fit.nobs)
+
+
 def residuals(fit: Fit, ax: Any, labels: int) -> Any:
     """Residuals against fitted values."""
     resid = fit.weighted_resid
@@ -44,7 +51,7 @@ def residuals(fit: Fit, ax: Any, labels: int) -> Any:
 def qq(fit: Fit, ax: Any, labels: int) -> Any:
     """Ordered standardized residuals against normal quantiles, with a pointwise 95% band."""
     require_noise(fit, "The QQ plot")
-    values = Deletions(fit).standardized
+    values = _standardized(fit)
     order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
     n, offset = len(order), 3 / 8 if len(order) <= 10 else 1 / 2
     expected = np.full(len(values), np.nan)
@@ -69,7 +76,7 @@ def qq(fit: Fit, ax: Any, labels: int) -> Any:
 def scale_location(fit: Fit, ax: Any, labels: int) -> Any:
     """The root of each standardized residual's size against the fitted values."""
     require_noise(fit, "The scale-location plot")
-    roots = np.sqrt(np.abs(Deletions(fit).standardized))
+    roots = np.sqrt(np.abs(_standardized(fit)))
     _against(ax, fit, fit.fitted, roots, roots, labels)
     ax.set_ylim(bottom=0)
     return canvas.describe(

@@ -10,7 +10,15 @@ from linreg.errors import LimitError, UnavailableError
 from linreg.fit.record import Fit
 from linreg.fit.whitening import Whitened
 from linreg.inference.covariance import Covariance, Estimates
-from linreg.inference.grid import Axis, Grid, Setting, averaged_rows, input_columns, reference_grid
+from linreg.inference.grid import (
+    Axis,
+    Grid,
+    Setting,
+    averaged_rows,
+    input_columns,
+    reference_grid,
+    require_level,
+)
 from linreg.inference.hypotheses import combinations
 from linreg.inference.slopes import check_inputs
 from linreg.plots import canvas
@@ -24,6 +32,7 @@ def effect(
     fit: Fit, covariance: Covariance, ax: Any, name: str, by: str | None, alpha: float
 ) -> Any:
     """Other covariates are at their means and other factors averaged; points are moved to match."""
+    require_level(fit)
     sample, grid, inputs = (
         fit.rows.in_memory("A plot"),
         reference_grid(fit),

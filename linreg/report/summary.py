@@ -29,7 +29,7 @@ def describe_rows(fit: Fit) -> str:
 
 def describe_absorbed(fit: Fit) -> list[str]:
     """Each absorbed factor with its number of levels."""
-    sizes = fit.absorbed.sizes if fit.absorbed else []
+    sizes = fit.absorbed.table.sizes if fit.absorbed else []
     labels = (":".join(variable.label for variable in term) for term in fit.design.formula.absorbed)
     return [f"{label} ({size:,})" for label, size in zip(labels, sizes)]
 

@@ -11,7 +11,7 @@ import pandas as pd
 from linreg.arrays import Array
 from linreg.errors import OptionError
 from linreg.fit.record import Fit
-from linreg.fit.troubles import aliased_names, reference_notes, troubles
+from linreg.fit.troubles import aliased_names, remarks, troubles
 from linreg.inference import hypotheses, means
 from linreg.inference.cluster import few_clusters
 from linreg.inference.covariance import Covariance, Estimates, coefficient_directions, coefficients
@@ -401,7 +401,7 @@ class InferentialResult(Result):
 
     def _troubles(self) -> list[str]:
         fit, covariance = self._fit, self._covariance
-        return [*troubles(fit), *reference_notes(fit), *covariance.notes, *few_clusters(covariance)]
+        return [*troubles(fit), *remarks(fit), *covariance.notes, *few_clusters(covariance)]
 
     def _column(self, digits: int, estimates: Estimates | None = None) -> ModelColumn:
         column = super()._column(digits, self._estimates)

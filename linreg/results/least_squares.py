@@ -448,7 +448,7 @@ class LeastSquaresResult(InferentialResult):
         return Plots(self._fit, self._covariance, self._in_units)
 
     def _augmented(self) -> dict[str, Array]:
-        if len(self._fit.design.absorbed) > 1:
+        if not self._fit.has_leverage:
             return super()._augmented()
         deletions = Deletions(self._fit)
         more = {

@@ -39,10 +39,11 @@ class Plots:
     def __call__(self, ax: Any = None, labels: int = 3) -> Any:
         """R's four panels: residuals, normal Q-Q, scale-location and leverage."""
         require_noise(self._fit, "The four-panel check")
-        figure, axes = canvas.panels(ax, 4, 2)
-        for draw, each in zip(
-            (checks.residuals, checks.qq, checks.scale_location, checks.leverage), axes
-        ):
+        panels = [checks.residuals, checks.qq, checks.scale_location]
+        if self._fit.has_leverage:
+            panels.append(checks.leverage)
+        figure, axes = canvas.panels(ax, len(panels), 2)
+        for draw, each in zip(panels, axes):
             draw(self._fit, each, labels)
         return figure
 
