@@ -27,20 +27,21 @@ def test_influence_is_what_deleting_the_row_does():
         result = ols("y ~ x + I(2 * x) + z", data, weights="w").fit()
         without = ols("y ~ x + I(2 * x) + z", data.drop(107), weights="w").fit()
     influence = result.get_influence()
-    close(influence.dfbeta.loc[107], result.params - without.params)
-    close(influence.resid_press[107], data.y[107] - without.predict(data.loc[107]))
+    close(influence.dfbeta[7], result.params - without.params)
+    close(influence.resid_press[7], data.y[107] - without.predict(data.loc[107]))
     close(influence.ess_press, data.w @ influence.resid_press**2)
 
 
-def test_an_integer_is_never_read_the_wrong_way(auto):
-    def cooks(data):
-        return ols("mpg ~ weight", data).fit().get_influence().cooks_distance[0]
+def test_influence_is_by_position_and_its_frame_by_label(auto):
+    influence = ols("mpg ~ weight", auto.sort_values("weight")).fit().get_influence()
+    distances, frame = influence.cooks_distance[0], influence.summary_frame()
+    assert distances[np.argmax(distances)] == frame.cooks_d.max()
+    assert frame.index.equals(auto.sort_values("weight").index)
 
-    for distances in (cooks(auto), cooks(auto.set_index("name"))):
-        assert distances[np.argmax(distances)] == distances.max()
-    shuffled = cooks(auto.sort_values("weight"))
-    with refused(".iloc"):
-        shuffled[np.argmax(shuffled)]
+
+def test_vif_is_centred_without_an_intercept(auto):
+    vif = OLS(auto.mpg, auto[["weight", "year"]]).fit().diagnostics.vif()
+    close(vif.gvif, [1 / (1 - auto.weight.corr(auto.year) ** 2)] * 2)
 
 
 def test_leverage_one():
@@ -57,7 +58,7 @@ def test_textbook_values(auto, boston):
     assert vif.idxmax() == "tax"
     close(vif.max(), 9.002158, 1e-7)
     influence = ols("mpg ~ horsepower + I(horsepower**2)", auto).fit().get_influence()
-    sizes = influence.resid_studentized_internal.abs()
+    sizes = abs(influence.resid_studentized_internal)
     assert (sizes > 3).sum() == 5
     close([sizes.max(), influence.hat_matrix_diag.max()], [3.646286, 0.0935971], 1e-6)
 

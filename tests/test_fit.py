@@ -234,11 +234,47 @@ def test_arrays_share_the_engine(auto):
     ):
         close(result.tidy(), formula.tidy())
         close([result.rsquared, result.fvalue], [formula.rsquared, formula.fvalue])
-    assert result.params.index.tolist() == ["const", "x1", "x2"]
-    assert result.params[1] == result.params["x1"]
+    assert result.tidy().index.tolist() == ["const", "x1", "x2"]
     close(result.conf_int()[1], formula.conf_int().loc["horsepower"])
     close(result.cov_params()[1, 1], result.bse[1] ** 2)
     close(result.resid[-1], formula.resid[391])
+
+
+def test_where_statsmodels_gives_an_array_so_do_we():
+    data = panel(30).sample(frac=1, random_state=0)
+    x = add_constant(data[["x", "z"]])
+    bare = OLS(data.y.to_numpy(), x.to_numpy()).fit()
+    names = ["params", "bse", "pvalues", "HC1_se", "resid", "wresid", "fittedvalues"]
+    methods = [bare.conf_int, bare.cov_params, bare.outlier_test, bare.predict]
+    for value in [getattr(bare, name) for name in names] + [method() for method in methods]:
+        assert type(value) is np.ndarray
+    for result in (bare, OLS(data.y, x).fit(), OLS(data.y, x.to_numpy()).fit()):
+        close(data.y - result.predict(x.to_numpy()), bare.resid)
+        assert result.predict(x).index.equals(data.index)
+    assert result.resid.index.equals(data.index)
+    assert type(ols("y ~ x", data).fit().predict()) is np.ndarray
+
+
+def test_integer_column_labels_are_kept():
+    data = panel(30)
+    result = OLS(data.y, add_constant(pd.DataFrame(data[["x", "z"]].to_numpy()))).fit()
+    assert result.pvalues.index.tolist() == result.model.exog_names == ["const", 0, 1]
+    close(result.t_test(pd.Series({"const": 0, 1: 1})).effect, result.params[1])
+
+
+def test_add_constant_serves_rows_in_which_an_indicator_is_one():
+    data = panel(30).eval("d = (x > 5) * 1.0")
+    for columns in (["x", "d"], ["d", "x"]):
+        result, new = OLS(data.y, add_constant(data[columns])).fit(), data[columns][data.d == 1]
+        close(result.predict(add_constant(new)), result.fittedvalues[data.d == 1])
+    assert add_constant(new.to_numpy()[:, ::-1]).shape[1] == 3
+    assert add_constant(add_constant(new.to_numpy()[:, 1])).shape[1] == 2
+
+
+def test_a_series_named_as_the_predictor_is_a_column():
+    result = ols("y ~ log(x)", small()).fit()
+    close(result.predict(small().x), result.fittedvalues)
+    close(result.predict(small().iloc[3].rename("x")), result.fittedvalues[3])
 
 
 def test_arrays_are_matched_by_name():

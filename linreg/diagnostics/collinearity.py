@@ -23,9 +23,9 @@ class Inflation(NamedTuple):
 
 
 def inflation(fit: Fit, terms: Sequence[TermColumns] | None = None) -> list[Inflation]:
-    """Each term against the others of ``terms``; centred if the model spans a constant."""
+    """Each term against the others of ``terms``, all centred, so that no mean inflates it."""
     design, noise = fit.design, fit.basis.noise
-    matrix = fit.reduction.triangle[int(fit.has_constant) :, design.columns]
+    matrix = fit.reduction.triangle[1:, design.columns]
     is_constant = (column_norms(matrix) <= noise) & (fit.basis.norms > noise)
     terms = [
         t for t in (design.terms if terms is None else terms) if not is_constant[t.columns].all()

@@ -51,6 +51,7 @@ def _read_matrix(given: Any, names: Sequence[str]) -> Array:
     if isinstance(given, pd.Series | pd.DataFrame):
         frame = given.to_frame().T if isinstance(given, pd.Series) else given
         if not isinstance(frame.columns, pd.RangeIndex):
+            frame = frame.rename(columns=str)
             for label in frame.columns.difference(names):
                 raise _unknown(str(label), names)
             given = frame.reindex(columns=names, fill_value=0)

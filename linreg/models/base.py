@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
+import pandas as pd
 
 from linreg.arrays import Array
 from linreg.caller import user_scope
@@ -50,7 +51,8 @@ class Model:
     (['Intercept', 'weight', 'C(origin)[T.2]', 'C(origin)[T.3]'], (392, 4))
     """
 
-    is_unnamed = False  # whether the columns came without names
+    gives_arrays = False  # whether the data came as bare arrays
+    labels: pd.Index | None = None  # the user's own labels of the columns, which may not be text
     is_resample = False  # whether a changed formula has to keep these very rows
     _takes_bar = _takes_several = False
     design: Design
@@ -91,7 +93,7 @@ class Model:
     @property
     def exog_names(self) -> list[str]:
         """The names of the design's columns."""
-        return list(self.design.names)
+        return list(self.design.names if self.labels is None else self.labels)
 
     @property
     def endog_names(self) -> Any:
@@ -125,11 +127,22 @@ class Model:
         """New rows for a prediction."""
         if nw.dependencies.is_polars_lazyframe(new):
             new = new.collect()  # a prediction for each row has to fit in memory anyway
+        if isinstance(new, pd.Series) and self._is_one_column(new):
+            new = new.to_frame()
         if as_source(new) is None:
             return as_table(new, lasting=False)
         raise UnavailableError(
             "New rows must be in memory, or in Dask for predict. Pass one chunk at a time."
         )
+
+    def _is_one_column(self, series: pd.Series) -> bool:
+        """A Series is one row, unless it is named as a column and its index is not."""
+        columns = self.plan.columns
+        return str(series.name) in columns and not series.index.isin(columns).any()
+
+    def takes_as_array(self, new: Any) -> bool:
+        """Whether new rows come without labels, so that their predictions get none."""
+        return False
 
     def updated(self, text: str) -> Self:
         """The model of a changed formula, on the same data."""

@@ -46,8 +46,10 @@ class WLS(LeastSquaresModel):
     def __init__(self, endog: Any, exog: Any, weights: Any, missing: str = "drop") -> None:
         choice("missing", missing, ("drop", "raise"))
         endog, exog = _one_column(endog), _framed(exog)
-        self.is_unnamed = not _has_names(exog)
-        table = _from_array(exog, None, endog) if self.is_unnamed else as_table(exog)
+        self._is_named = _has_names(exog)
+        self.gives_arrays = not (self._is_named or isinstance(endog, pd.Series))
+        self.labels = exog.columns.view() if isinstance(exog, pd.DataFrame) else None
+        table = as_table(exog) if self._is_named else _from_array(exog, None, endog)
         if len(table.labels) > limits.COLUMNS:
             raise too_many_columns()
         self._columns = list(table.names)
@@ -72,13 +74,19 @@ class WLS(LeastSquaresModel):
             return as_table(new)
         if _has_names(new):
             table = super().new_table(new)
-            if not self.is_unnamed and "const" in set(self._columns) - set(table.names):
-                raise DataError("The new data has no column 'const'. Pass add_constant(new).")
-            if not self.is_unnamed or set(self._columns) <= set(table.names):
+            if set(self._columns) - set(table.names) == {"const"} and self._has_ones():
+                table = table.with_column("const", np.ones(len(table)))
+            if self._is_named or set(self._columns) <= set(table.names):
                 return table
-        elif isinstance(new, pd.Series) and len(self._columns) > 1 and not self.is_unnamed:
+        elif isinstance(new, pd.Series) and len(self._columns) > 1 and self._is_named:
             return as_table(new)
         return _from_array(new, self._columns, new)
+
+    def _has_ones(self) -> bool:
+        return _is_ones(self.rows.in_memory("This").column("const"))
+
+    def takes_as_array(self, new: Any) -> bool:
+        return not isinstance(new, pd.Series | pd.DataFrame)
 
     def updated(self, text: str) -> NoReturn:
         raise UnavailableError(
@@ -149,7 +157,8 @@ def _from_array(given: Any, names: list[str] | None, indexed: Any) -> Table:
             "rows by columns" if names is None else f"{count(len(names), 'column')}, as in the fit"
         )
         raise DataError(
-            f"X has shape {np.shape(given)}, but needs {wanted}. Is add_constant missing?"
+            f"X has shape {np.shape(given)}, but needs {wanted}. "
+            "If the constant is missing, use add_constant(X, has_constant='add')."
         )
     columns = np.empty(array.shape[::-1], array.dtype)
     for start in range(0, len(array), _COPY_ROWS):  # in pieces that stay in the cache
@@ -179,6 +188,22 @@ def _is_constant(column: Any) -> bool:
     )
 
 
+def _is_ones(column: Any) -> bool:
+    return _is_constant(column) and np.asarray(column)[0] == 1
+
+
+def _has_constant(data: Any, place: int) -> bool:
+    """A column of ones elsewhere is most often an indicator that is 1 in these few rows."""
+    if isinstance(data, pd.DataFrame):
+        named = [at for at, name in enumerate(data.columns) if str(name).lower() == "intercept"]
+        if "const" in data.columns or any(_is_ones(data.iloc[:, at]) for at in named):
+            return True
+    if len(data) < 2 or not data.shape[1]:
+        return False
+    column = data.iloc[:, place] if isinstance(data, pd.DataFrame) else data[:, place]
+    return column.dtype != bool and _is_ones(column)
+
+
 @public
 def add_constant(data: Any, prepend: bool = True, has_constant: str = "skip") -> Any:
     """Add a column of ones, named ``const``, to a copy of ``data``.
@@ -189,7 +214,8 @@ def add_constant(data: Any, prepend: bool = True, has_constant: str = "skip") ->
     prepend : bool
         Put it first, or else last.
     has_constant : {"skip", "add", "raise"}
-        What to do if a column is all ones already. In a single row, only the name tells.
+        What to do if there is a constant already: a column named ``const`` or ``Intercept``, or
+        one of two or more ones where the new one would go.
 
     Examples
     --------
@@ -203,9 +229,7 @@ def add_constant(data: Any, prepend: bool = True, has_constant: str = "skip") ->
         data = as_table(data).frame()
     is_frame = isinstance(data, pd.DataFrame)
     data = data.copy() if is_frame else np.column_stack([_unmasked(data)])
-    columns = (column for _, column in data.items()) if is_frame else data.T
-    has_ones = len(data) > 1 and any(_is_constant(c) and np.asarray(c)[0] == 1 for c in columns)
-    if (has_ones or (is_frame and "const" in data.columns)) and has_constant != "add":
+    if has_constant != "add" and _has_constant(data, 0 if prepend else -1):
         if has_constant == "raise":
             raise DataError("The data has a constant column already.")
         return data

@@ -24,7 +24,6 @@ from linreg.report.summary import (
     values_section,
 )
 from linreg.report.table import Summary
-from linreg.results.positional import PositionalSeries
 from linreg.results.prediction import Predictor
 
 _REPR_ROWS = 12
@@ -62,17 +61,18 @@ class Result(ABC):
 
     @property
     def _names(self) -> pd.Index:
-        return label_index(tuple(self._fit.design.names)).view()
-
-    @property
-    def _series(self) -> type[pd.Series]:
-        return PositionalSeries if self.model.is_unnamed else pd.Series
+        labels = self.model.labels
+        return (label_index(tuple(self._fit.design.names)) if labels is None else labels).view()
 
     def _by_coefficient(self, values: Array) -> pd.Series:
-        return self._series(values.copy(), self._names, copy=False)
+        if self.model.gives_arrays:
+            return values.copy()
+        return pd.Series(values.copy(), self._names, copy=False)
 
     def _by_row(self, values: Array) -> pd.Series:
-        return self._series(values, self._fit.sample.index, copy=True)
+        if self.model.gives_arrays:
+            return values.copy()
+        return pd.Series(values, self._fit.sample.index, copy=True)
 
     @property
     def params(self) -> pd.Series:
@@ -122,6 +122,7 @@ class Result(ABC):
         -------
         Series
             One value for each row of ``new``, on its index; NaN where an input is missing.
+            Without ``new`` it is an array, as in statsmodels.
 
         Examples
         --------

@@ -23,7 +23,6 @@ from linreg.report.comparison import ModelColumn
 from linreg.report.content import Section
 from linreg.report.summary import describe_rows, estimates_section
 from linreg.results.base import Result
-from linreg.results.positional import PositionalFrame
 from linreg.results.prediction import Predictor
 from linreg.results.tests import ContrastTests, WaldTest, estimates_frame
 
@@ -107,13 +106,10 @@ class InferentialResult(Result):
         -0.00434
         """
         matrix = self._covariance.between(coefficient_directions(self._fit))
-        kind = PositionalFrame if self.model.is_unnamed else pd.DataFrame
-        return kind(matrix, self._names, self._names)
+        return matrix if self.model.gives_arrays else pd.DataFrame(matrix, self._names, self._names)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Confidence limits, ``params ± t * bse``, in columns 0 and 1.
-
-        After a fit on bare arrays they are ``lower`` and ``upper``, and ``[1]`` is a row.
 
         Parameters
         ----------
@@ -126,9 +122,7 @@ class InferentialResult(Result):
         [-0.1705, -0.1452]
         """
         limits = np.array(self._estimates.interval(alpha)).T
-        if self.model.is_unnamed:
-            return PositionalFrame(limits, self._names, ["lower", "upper"])
-        return pd.DataFrame(limits, self._names)
+        return limits if self.model.gives_arrays else pd.DataFrame(limits, self._names)
 
     def _in_units(self, standardized: bool) -> Estimates:
         value, se, df = self._estimates
@@ -186,7 +180,8 @@ class InferentialResult(Result):
         -------
         Series or DataFrame
             One row for each row of ``new``, on its index; with an interval, ``fit lower upper``.
-            NaN where an input is missing or the prediction is not estimable.
+            NaN where an input is missing or the prediction is not estimable. As in statsmodels,
+            plain predictions are an array if ``new`` is an array or is left out.
 
         Examples
         --------

@@ -10,11 +10,10 @@ from linreg.diagnostics.influence import Deletions
 from linreg.errors import warn
 from linreg.fit.record import Fit
 from linreg.inference.distributions import f_pvalue
-from linreg.results.positional import PositionalFrame, PositionalSeries
 
 
 class Influence:
-    """What deleting each row would change. Rows keep the data's index.
+    """What deleting each row would change, as arrays; ``summary_frame`` has the data's index.
 
     With h the leverage, e the weighted residual, s the residual standard error, s(i) the same
     without the row and k the number of coefficients. At leverage 1 the measures are NaN.
@@ -35,64 +34,54 @@ class Influence:
                 "passes through such a row whatever its value, so its deletion measures are NaN."
             )
 
-    def _series(self, values: Array) -> pd.Series:
-        return PositionalSeries(values, self._index.view(), copy=True)
-
-    def _frame(self, values: Array, names: list[str]) -> pd.DataFrame:
-        return PositionalFrame(values, self._index.view(), names, copy=False)
-
     @property
-    def hat_matrix_diag(self) -> pd.Series:
+    def hat_matrix_diag(self) -> Array:
         """The leverage h."""
-        return self._series(self._fit.leverage)
+        return self._fit.leverage.copy()
 
     @property
-    def resid_studentized_internal(self) -> pd.Series:
+    def resid_studentized_internal(self) -> Array:
         """The standardized residual, ``r = e / (s sqrt(1 - h))``."""
-        return self._series(self._deletions.standardized)
+        return self._deletions.standardized.copy()
 
     resid_studentized = resid_studentized_internal
 
     @property
-    def resid_studentized_external(self) -> pd.Series:
+    def resid_studentized_external(self) -> Array:
         """The studentized residual, ``t = e / (s(i) sqrt(1 - h))``."""
-        return self._series(self._deletions.studentized)
+        return self._deletions.studentized.copy()
 
     @property
-    def cooks_distance(self) -> tuple[pd.Series, pd.Series]:
+    def cooks_distance(self) -> tuple[Array, Array]:
         """``r² h / (k (1 - h))``, and its upper tail in F(k, df_resid)."""
         cooks = self._deletions.cooks
-        return self._series(cooks), self._series(
-            f_pvalue(cooks, self._fit.parameters, self._fit.df_resid)
-        )
+        return cooks.copy(), f_pvalue(cooks, self._fit.parameters, self._fit.df_resid)
 
     @property
-    def dffits(self) -> tuple[pd.Series, float]:
+    def dffits(self) -> tuple[Array, float]:
         """``t sqrt(h / (1 - h))``, and the customary threshold ``2 sqrt(k / n)``."""
         values = self._deletions.dffits(self._deletions.studentized)
-        return self._series(values), 2 * math.sqrt(self._fit.parameters / self._fit.nobs)
+        return values, 2 * math.sqrt(self._fit.parameters / self._fit.nobs)
 
     @property
-    def dfbeta(self) -> pd.DataFrame:
+    def dfbeta(self) -> Array:
         """Each coefficient less its value without the row."""
-        return self._frame(
-            self._deletions.coefficient_changes(scaled=False), self._fit.design.names
-        )
+        return self._deletions.coefficient_changes(scaled=False)
 
     @property
-    def dfbetas(self) -> pd.DataFrame:
+    def dfbetas(self) -> Array:
         """``dfbeta`` in standard errors, estimated with s(i)."""
-        return self._frame(self._deletions.coefficient_changes(scaled=True), self._fit.design.names)
+        return self._deletions.coefficient_changes(scaled=True)
 
     @property
-    def cov_ratio(self) -> pd.Series:
+    def cov_ratio(self) -> Array:
         """``(s(i) / s)**(2 k) / (1 - h)``."""
-        return self._series(self._deletions.cov_ratio)
+        return self._deletions.cov_ratio
 
     @property
-    def resid_press(self) -> pd.Series:
+    def resid_press(self) -> Array:
         """The leave-one-out error, ``resid / (1 - h)``; not weighted."""
-        return self._series(self._fit.resid * self._deletions.inflation)
+        return self._fit.resid * self._deletions.inflation
 
     @property
     def ess_press(self) -> float:

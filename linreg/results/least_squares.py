@@ -394,7 +394,7 @@ class LeastSquaresResult(InferentialResult):
         Examples
         --------
         >>> influence = ols("mpg ~ horsepower", auto).fit().get_influence()
-        >>> int(influence.cooks_distance[0].idxmax())
+        >>> int(influence.cooks_distance[0].argmax())
         115
         """
         return Influence(self._fit)
@@ -433,7 +433,8 @@ class LeastSquaresResult(InferentialResult):
         columns = np.array([deletions.studentized, *deletions.outlier_pvalues()]).T
         frame = pd.DataFrame(columns, index, ["student_resid", "unadj_p", "bonf(p)"])
         frame = frame.sort_values("student_resid", key=abs, ascending=False) if order else frame
-        return frame if cutoff is None else frame[frame["bonf(p)"] < cutoff]
+        frame = frame if cutoff is None else frame[frame["bonf(p)"] < cutoff]
+        return frame.to_numpy(copy=True) if self.model.gives_arrays else frame
 
     @cached_property
     def diagnostics(self) -> Diagnostics:

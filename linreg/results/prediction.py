@@ -46,7 +46,11 @@ class Predictor:
         if new is None and isinstance(self.model.data, DaskSource):
             new = self.model.data.frame
         if not nw.dependencies.is_dask_dataframe(new):
-            return _labelled(self.fit, self.sample(new), new is None, *options)
+            predicted = _labelled(self.fit, self.sample(new), new is None, *options)
+            # An index made up here would be lined up with the user's own in any arithmetic.
+            if interval is None and (new is None or self.model.takes_as_array(new)):
+                return predicted.to_numpy(copy=True)
+            return predicted
         if not (weights is None or isinstance(weights, str)):
             raise OptionError("For a Dask DataFrame, give the weights as a column's name.")
         empty = pd.DataFrame(columns=_COLUMNS, index=new._meta.index, dtype=float)

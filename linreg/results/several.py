@@ -67,6 +67,8 @@ class SeveralResults(Mapping[Any, Any]):
 
     def predict(self, new: Any = None) -> pd.DataFrame:
         """Predictions, a column for each fit. For intervals, ask one of the fits."""
+        if new is None:
+            return self.fittedvalues
         return self._beside([result.predict(new) for result in self.values()])
 
     def tidy(self, standardized: bool = False, alpha: float = 0.05) -> pd.DataFrame:
