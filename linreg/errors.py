@@ -42,8 +42,8 @@ class ConvergenceError(LinregError):
     """A method could not reach the answer."""
 
 
-class UnavailableError(LinregError):
-    """What was asked for is not defined for this fit."""
+class UnavailableError(LinregError, AttributeError):
+    """What was asked for is not defined for this fit, so ``hasattr`` says that it is not there."""
 
 
 class MissingExtraError(LinregError, ImportError):

@@ -171,15 +171,6 @@ def test_later_edits_change_nothing():
     close(results[0].update(". ~ firm").params, ols("y ~ firm", pristine, weights="w").fit().params)
 
 
-@pytest.mark.skipif(pd.__version__ < "3", reason="older pandas frames are copied")
-def test_an_edit_through_shared_memory_is_noticed():
-    values = panel()[["y", "x"]].to_numpy().copy()
-    result = ols("y ~ x", pd.DataFrame(values, columns=["y", "x"], copy=False)).fit()
-    values[0] += 1, 5
-    with refused("edited since the fit"):
-        _ = result.resid
-
-
 def test_a_result_pickles_into_a_fresh_process(tmp_path):
     k, root = 2, lambda values: np.sqrt(values)  # noqa: F841
     result = ols("y ~ root(z) + I(x**k) + ns(x, 3):C(g, Sum) + C(h, Treatment('v'))", panel()).fit(

@@ -128,7 +128,11 @@ class Sample:
         """The same rows with other values of the response."""
         full = np.full(len(self.table), np.nan)
         full[self.positions] = response
-        return dataclasses.replace(self, values=[full, *self.values[1:]])
+        own, *others = (variable.recipe for variable in self.design.variables)
+        stale = set(own.columns).difference(*(recipe.columns for recipe in others))
+        name = own.expression.column or own.expression.label
+        table = self.table.with_column(name, full, stale - {name})
+        return dataclasses.replace(self, table=table, values=[full, *self.values[1:]])
 
     def variable(self, position: int) -> Array:
         """One variable on the rows used."""

@@ -11,7 +11,6 @@ import numpy as np
 from linreg.arrays import EPS, Array, column_norms
 from linreg.design.design import Design
 from linreg.design.sample import RowSource, Sample, allocate
-from linreg.errors import DataError
 from linreg.fit.absorb import Absorbed
 from linreg.fit.passes import Reduction, combine, residuals_of, weighted_blocks
 from linreg.fit.whitening import Whitened
@@ -168,7 +167,6 @@ class Fit:
         resid = residuals_of(sample, self.transform, self.solution)
         if sample.root_weights is not None:
             resid *= sample.root_weights
-        self.check_rows(float(resid.dot(resid)))
         return _frozen(resid * 0.0 if self.is_perfect else resid)
 
     @cached_property
@@ -198,14 +196,11 @@ class Fit:
             hat[span] += column_norms(rows.T) ** 2
         return _frozen(snap_leverage(hat))
 
-    def check_rows(self, ssr: float) -> None:
-        """Refuse rows whose sum of squared residuals is not the fit's."""
-        was, now = math.sqrt(self.solution.ssr), math.sqrt(ssr)
-        if not self.is_perfect and not abs(now - was) <= 1e-8 * was + 1e-12 * self.solution.size:
-            raise DataError(
-                "The data has been edited since the fit, through an array whose memory the table "
-                "shares. Make the table from a copy of the array, and fit again."
-            )
+    def checked(self) -> "Fit":
+        """The fit, once it is sure that rows in memory are as they were. Chunks have checksums."""
+        if isinstance(self.rows, Sample):
+            self.rows.table.check_unchanged()
+        return self
 
 
 def snap_leverage(hat: Array) -> Array:

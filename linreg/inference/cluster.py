@@ -83,8 +83,7 @@ def clustered(fit: Fit, groups: Any = None, use_correction: bool = True) -> Cova
     names = [way for way in ways if isinstance(way, str)]
     if len(names) < len(ways) and not isinstance(fit.rows, Sample):
         raise UnavailableError("For data read in chunks, give the clusters as column names.")
-    ssr, scores = fit.rows.reduce(functools.partial(_sum, fit.detached(), ways), _merge, names)
-    fit.check_rows(ssr)
+    scores = fit.rows.reduce(functools.partial(_sum, fit.detached(), ways), _merge, names)
     sizes = [len(way.keys) for way in scores]
     fewest = min(sizes)
     if fewest < 2:
@@ -135,7 +134,7 @@ def _keys(distinct: Any) -> Array:
     )
 
 
-def _sum(fit: Fit, ways: list[Any], sample: Sample) -> tuple[float, list[_Scores]]:
+def _sum(fit: Fit, ways: list[Any], sample: Sample) -> list[_Scores]:
     groupings = [(c, _keys(ids)) for c, ids in (cluster_codes(sample, way) for way in ways)]
     reaches: list[list[tuple[Array, Array]]] = [[], [], []]
     if fit.absorbed:
@@ -150,15 +149,13 @@ def _sum(fit: Fit, ways: list[Any], sample: Sample) -> tuple[float, list[_Scores
         (first, first_keys), (second, second_keys) = groupings
         groupings.append(pd.factorize(pd.util.hash_array(first_keys)[first] + second_keys[second]))
     sums = [np.zeros((fit.basis.rank, len(keys))) for _, keys in groupings]
-    ssr = 0.0
     for span, rows, resid in fit.scored_blocks(sample):
-        ssr += float(resid.dot(resid))
         rows *= resid[:, None]
         for by_cluster, (codes, _) in zip(sums, groupings):
             for total, column in zip(by_cluster, rows.T):
                 np.add.at(total, codes[span], column)
-    return ssr, [_Scores(g[1], total, reach) for g, total, reach in zip(groupings, sums, reaches)]
+    return [_Scores(g[1], total, reach) for g, total, reach in zip(groupings, sums, reaches)]
 
 
-def _merge(first: Any, second: Any) -> tuple[float, list[_Scores]]:
-    return first[0] + second[0], [a.merge(b) for a, b in zip(first[1], second[1])]
+def _merge(first: list[_Scores], second: list[_Scores]) -> list[_Scores]:
+    return [a.merge(b) for a, b in zip(first, second)]

@@ -42,7 +42,6 @@ def newey_west(fit: Fit, maxlags: int | None = None, use_correction: bool = Fals
         maxlags = min(math.floor(4 * (fit.nobs / 100) ** (2 / 9)), fit.nobs - 1)
     lags = whole("maxlags", maxlags, 0, fit.nobs - 1)
     run = fit.rows.reduce(functools.partial(_sum, fit.detached(), lags), _Run.merge)
-    fit.check_rows(run.ssr)
     meat = run.meat * ratio(fit.nobs if use_correction else fit.df_resid, fit.df_resid)
     return Covariance("HAC", f"HAC (Newey-West, {lags} lags)", fit.df_resid, meat=meat)
 

@@ -16,19 +16,17 @@ KINDS = ("HC0", "HC1", "HC2", "HC3", "HC4")
 
 class _Sums(NamedTuple):
     meat: Array
-    ssr: float
     lone: Array  # the rows of Q that have leverage 1
     labels: list[Any]
 
     def merge(self, other: "_Sums") -> "_Sums":
         lone = np.vstack([self.lone, other.lone])
-        return _Sums(self.meat + other.meat, self.ssr + other.ssr, lone, self.labels + other.labels)
+        return _Sums(self.meat + other.meat, lone, self.labels + other.labels)
 
 
 def heteroskedastic(fit: Fit, kind: str) -> Covariance:
     """The sandwich with each squared residual inflated as ``kind`` says."""
     sums = fit.rows.reduce(functools.partial(_sum, fit.detached(), kind), _Sums.merge)
-    fit.check_rows(sums.ssr)
     meat = sums.meat * ratio(fit.nobs if kind == "HC1" else fit.df_resid, fit.df_resid)
     label = f"heteroskedasticity-robust ({kind})"
     if not sums.labels:
@@ -43,11 +41,11 @@ def heteroskedastic(fit: Fit, kind: str) -> Covariance:
 
 def _sum(fit: Fit, kind: str, sample: Sample) -> _Sums:
     rank = fit.basis.rank
-    total = _Sums(np.zeros((rank, rank)), 0.0, np.zeros((0, rank)), [])
+    total = _Sums(np.zeros((rank, rank)), np.zeros((0, rank)), [])
     needs_leverage = kind not in ("HC0", "HC1")
     absorbed = fit.absorbed.leverage(sample) if fit.absorbed and needs_leverage else None
     for span, rows, resid in fit.scored_blocks(sample):
-        ssr, lone = float(resid.dot(resid)), np.zeros(0, dtype=int)
+        lone = np.zeros(0, dtype=int)
         if needs_leverage:
             hat = np.einsum("ij,ij->i", rows, rows)
             hat = snap_leverage(hat if absorbed is None else hat + absorbed[span])
@@ -59,5 +57,5 @@ def _sum(fit: Fit, kind: str, sample: Sample) -> _Sums:
                 resid /= 1 - hat if kind == "HC3" else np.sqrt(1 - hat)
         lone_rows, labels = rows[lone], sample.index[span][lone].tolist() if len(lone) else []
         rows *= resid[:, None]
-        total = total.merge(_Sums(rows.T @ rows, ssr, lone_rows, labels))
+        total = total.merge(_Sums(rows.T @ rows, lone_rows, labels))
     return total

@@ -80,7 +80,7 @@ def _embed(small: Fit, large: Fit) -> _Embedding:
         )
     if isinstance(small.rows, Sample) != isinstance(large.rows, Sample):
         raise UnavailableError("One model is on data in memory and one is not. Fit both alike.")
-    _check_same_covariance(small, large)
+    _check_same_covariance(small.checked(), large.checked())
     together = functools.partial(
         _joint_triangle, small.detached(), large.detached(), small.rows.beside()
     )

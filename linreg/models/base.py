@@ -2,6 +2,7 @@
 
 import copy
 from collections import ChainMap
+from collections.abc import Mapping
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
@@ -15,7 +16,7 @@ from linreg.design.draw import draw_sample
 from linreg.design.plan import Plan, make_plan
 from linreg.design.sample import RowSource
 from linreg.design.stream import draw_stream
-from linreg.errors import FormulaError, UnavailableError
+from linreg.errors import FormulaError, OptionError, UnavailableError
 from linreg.fit.least_squares import least_squares
 from linreg.fit.record import Fit
 from linreg.formula.parser import parse, updated
@@ -56,7 +57,7 @@ class Model:
     is_resample = False  # whether a changed formula has to keep these very rows
     _takes_bar = _takes_several = False
     design: Design
-    rows: RowSource
+    _rows: RowSource
 
     def __init__(self, plan: Plan, data: Table | Source) -> None:
         self.data = data
@@ -75,10 +76,18 @@ class Model:
             )
         self.plan = plan
         if isinstance(self.data, Source):
-            self.design, self.rows = draw_stream(plan, self.data)
+            self.design, self._rows = draw_stream(plan, self.data)
         else:
-            self.rows = draw_sample(plan, self.data)
-            self.design = self.rows.design
+            self.data = self.data.using(plan.columns)
+            self._rows = sample = draw_sample(plan, self.data)
+            self.design = sample.design
+
+    @property
+    def rows(self) -> RowSource:
+        """The rows of the model, which have to be as they were when it was made."""
+        if isinstance(self.data, Table):
+            self.data.check_unchanged()
+        return self._rows
 
     @property
     def formula(self) -> str:
@@ -144,23 +153,45 @@ class Model:
         """Whether new rows come without labels, so that their predictions get none."""
         return False
 
-    def updated(self, text: str) -> Self:
-        """The model of a changed formula, on the same data."""
+    def updated(self, text: str, data: Any = None, options: Mapping[str, Any] = {}) -> Self:
+        """The model of a changed formula, on this or other data. ``options`` are those of a fit."""
         old, model = self.plan, copy.copy(self)
-        header = self.data.header if isinstance(self.data, Source) else self.data
+        if data is not None:
+            model.data, model.is_resample = as_source(data) or as_table(data), False
+            self._check_same_rows(model.data, options)
+        elif isinstance(self.data, Table):
+            self.data.check_unchanged()
+        header = model.data.header if isinstance(model.data, Source) else model.data
         scope = ChainMap(old.scope, user_scope())  # type: ignore[arg-type]
         plan = make_plan(
             updated(old.formula, text), header, scope, old.weights, old.subset, old.missing
         )
         model._draw(plan.under(plan.formula.reduced(plan.formula.terms)))
-        if self.is_resample:
-            model.rows = model.rows.in_memory("This").on_rows_of(self.rows.in_memory("This"))
+        if model.is_resample:
+            model._rows = model._rows.in_memory("This").on_rows_of(self._rows.in_memory("This"))
         return model
+
+    def _by_row_arguments(self) -> dict[str, Any]:
+        return {"weights": self.plan.weights, "subset": self.plan.subset}
+
+    def _check_same_rows(self, data: Table | Source, options: Mapping[str, Any]) -> None:
+        """Values that were given beside the data belong to its rows, and to no others."""
+        old = self.data
+        if isinstance(old, Table) and isinstance(data, Table) and old.index.equals(data.index):
+            return
+        given = {**self._by_row_arguments(), **options, **(options.get("cov_kwds") or {})}
+        for role in ("weights", "subset", "sigma", "groups", "folds"):
+            parts = value if isinstance(value := given.get(role), list | tuple) else [value]
+            if len(parts) > 4 or any(pd.api.types.is_list_like(part) for part in parts):
+                raise OptionError(
+                    f"{role} was given as values for the rows of the first table, so it does not "
+                    "suit another. Give it as a column's name, or make a new model."
+                )
 
     def of(self, fit: Fit, kind: type | None = None, is_resample: bool = False) -> Any:
         """The model of a fit that was derived from this one's, by fewer terms or other rows."""
         model: Any = object.__new__(kind or type(self))
-        vars(model).update(vars(self), design=fit.design, rows=fit.rows, is_resample=is_resample)
+        vars(model).update(vars(self), design=fit.design, _rows=fit.rows, is_resample=is_resample)
         model.plan = self.plan.under(fit.design.formula)
         return model
 

@@ -29,6 +29,9 @@ class KnownCovarianceModel(LeastSquaresModel):
         super().__init__(plan, data)
         self._sigma = _read_sigma(sigma, self.rows.in_memory("gls").table)
 
+    def _by_row_arguments(self) -> dict[str, Any]:
+        return super()._by_row_arguments() | {"sigma": self._sigma}
+
     def solved(self) -> Fit:
         sample = self.rows.in_memory("gls")
         sigma = (

@@ -88,7 +88,7 @@ class WLS(LeastSquaresModel):
     def takes_as_array(self, new: Any) -> bool:
         return not isinstance(new, pd.Series | pd.DataFrame)
 
-    def updated(self, text: str) -> NoReturn:
+    def updated(self, text: str, data: Any = None, options: Any = None) -> NoReturn:
         raise UnavailableError(
             "A fit from arrays has no formula to change. Use ols(formula, data)."
         )

@@ -92,12 +92,12 @@ class Result(ABC):
     @property
     def fittedvalues(self) -> pd.Series:
         """X b, plus any offset and absorbed effects, on the index of the rows used."""
-        return self._by_row(self._fit.fitted)
+        return self._by_row(self._fit.checked().fitted)
 
     @property
     def resid(self) -> pd.Series:
         """The response less the fitted values; not weighted."""
-        return self._by_row(self._fit.resid)
+        return self._by_row(self._fit.checked().resid)
 
     @property
     def rmse(self) -> float:
@@ -159,20 +159,22 @@ class Result(ABC):
             score_errors(sample.response(), predict_rows(self._fit, sample).mean, alpha)
         )
 
-    def update(self, formula: str) -> Self:
-        """Refit with a changed formula, and the same data and options.
+    def update(self, formula: str = ". ~ .", data: Any = None) -> Self:
+        """Refit with a changed formula or on other data, with the same options.
 
         Parameters
         ----------
         formula : str
             A dot stands for what that side was, as in R.
+        data : table or source, optional
+            By default the data of this fit.
 
         Examples
         --------
         >>> ols("mpg ~ weight + year", auto).fit().update(". ~ . - year + C(origin)").model.formula
         'mpg ~ weight + C(origin)'
         """
-        return self.model.updated(formula).fit(**self._options)
+        return self.model.updated(formula, data, self._options).fit(**self._options)
 
     def _to_standard_units(self) -> Array:
         """The standard deviation of each column over that of the response."""
@@ -223,7 +225,7 @@ class Result(ABC):
         >>> ols("mpg ~ horsepower", auto).fit().augment().columns[-5:].tolist()
         ['fitted', 'resid', 'leverage', 'std_resid', 'cooks_d']
         """
-        sample = self._fit.rows.in_memory("augment()")
+        sample = self._fit.checked().rows.in_memory("augment()")
         frame = sample.table.frame().take(sample.positions)
         for name, values in self._augmented().items():
             while name in frame.columns:

@@ -71,6 +71,7 @@ class BootstrapResult(Printable):
         run, alpha = self._run, fraction("alpha", alpha)
         if choice("kind", kind, ("percentile", "bca")) == "percentile":
             return pd.DataFrame(percentile_interval(self._values, alpha), self._labels)
+        run.fit.checked()
         return pd.DataFrame(
             bca_interval(self._values, run.estimate, run.acceleration, alpha), self._labels
         )

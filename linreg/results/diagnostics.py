@@ -50,8 +50,12 @@ class Diagnostics(Printable):
     """
 
     def __init__(self, fit: Fit, covariance: Covariance, heading: str, has_formula: bool) -> None:
-        self._fit, self._covariance, self._heading = fit, covariance, heading
+        self._unchecked, self._covariance, self._heading = fit, covariance, heading
         self._has_formula = has_formula
+
+    @property
+    def _fit(self) -> Fit:
+        return self._unchecked.checked()
 
     @cached_property
     def _findings(self) -> list[Finding]:
@@ -78,7 +82,7 @@ class Diagnostics(Printable):
             if self.problems
             else "Nothing stands out."
         )
-        if self._fit.df_resid < 20:
+        if self._unchecked.df_resid < 20:
             lead += " With so few rows, these checks can miss much."
         if "Non-linearity" in self.problems and len(self.problems) > 1:
             lead += " Mend the curve first: it can cause the others."
@@ -195,7 +199,9 @@ class Diagnostics(Printable):
         [3.96, 3.96]
         """
         columns = ["term", "gvif", "df", "gvif_adj"]
-        return pd.DataFrame(collinearity.inflation(self._fit), columns=columns).set_index("term")
+        return pd.DataFrame(collinearity.inflation(self._unchecked), columns=columns).set_index(
+            "term"
+        )
 
     def collinearity(self) -> pd.DataFrame:
         """Belsley's condition indices, of columns scaled to length 1; the worst first.
@@ -212,8 +218,8 @@ class Diagnostics(Printable):
         >>> table["involved"][0]
         ['Intercept', 'year']
         """
-        indices, shares = (part[::-1] for part in collinearity.condition_indices(self._fit))
-        names = np.array(self._fit.design.names, dtype=object)[self._fit.basis.kept]
+        indices, shares = (part[::-1] for part in collinearity.condition_indices(self._unchecked))
+        names = np.array(self._unchecked.design.names, dtype=object)[self._unchecked.basis.kept]
         involved = [names[row > 0.5].tolist() for row in shares]
         front = pd.DataFrame({"condition_index": indices, "involved": involved})
         return pd.concat([front, pd.DataFrame(shares, columns=names)], axis=1)

@@ -312,7 +312,7 @@ class InferentialResult(Result):
         >>> result.slopes("horsepower", at={"weight": [2000, 4000]})["estimate"].round(3).tolist()
         [-0.144, -0.037]
         """
-        settings, estimates = slopes(self._fit, self._covariance, variable, at)
+        settings, estimates = slopes(self._fit.checked(), self._covariance, variable, at)
         frame = estimates_frame(estimates, alpha, None)
         return pd.DataFrame(settings).rename(columns={c: f"{c}_" for c in frame}).join(frame)
 
@@ -338,7 +338,7 @@ class InferentialResult(Result):
         >>> result.marginal_means("origin")["estimate"].round(2).tolist()
         [22.81, 23.78, 25.14]
         """
-        levels, estimates = means.marginal_means(self._fit, self._covariance, factor)
+        levels, estimates = means.marginal_means(self._fit.checked(), self._covariance, factor)
         return estimates_frame(estimates, alpha, pd.Index(levels, name=factor)).drop(
             columns=["t", "pvalue"]
         )
@@ -369,7 +369,7 @@ class InferentialResult(Result):
         >>> result.pairwise("origin")["pvalue"].round(4).tolist()
         [0.3047, 0.0015, 0.1377]
         """
-        pairs = means.pairwise(self._fit, self._covariance, factor, adjust, alpha)
+        pairs = means.pairwise(self._fit.checked(), self._covariance, factor, adjust, alpha)
         value, se, _ = pairs.differences
         return pd.DataFrame(
             {

@@ -26,8 +26,9 @@ class Influence:
     """
 
     def __init__(self, fit: Fit) -> None:
-        sample = fit.rows.in_memory("Influence measures")
+        sample = fit.checked().rows.in_memory("Influence measures")
         self._fit, self._deletions, self._index = fit, Deletions(fit), sample.index
+        fit.resid  # noqa: B018 (kept now, so that later members need not read the rows)
         if len(lone := np.flatnonzero(fit.leverage == 1)):
             warn(
                 f"The leverage is 1 in {sample.table.row_labels(sample.positions[lone])}: the fit "
@@ -66,11 +67,13 @@ class Influence:
     @property
     def dfbeta(self) -> Array:
         """Each coefficient less its value without the row."""
+        self._fit.checked()
         return self._deletions.coefficient_changes(scaled=False)
 
     @property
     def dfbetas(self) -> Array:
         """``dfbeta`` in standard errors, estimated with s(i)."""
+        self._fit.checked()
         return self._deletions.coefficient_changes(scaled=True)
 
     @property
@@ -90,7 +93,7 @@ class Influence:
 
     def summary_frame(self) -> pd.DataFrame:
         """DFBETAS and the other measures in one frame, with statsmodels' column names."""
-        deletions, names = self._deletions, self._fit.design.names
+        deletions, names = self._deletions, self._fit.checked().design.names
         measures = {
             "cooks_d": deletions.cooks,
             "standard_resid": deletions.standardized,

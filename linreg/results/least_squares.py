@@ -171,12 +171,12 @@ class LeastSquaresResult(InferentialResult):
     @property
     def wresid(self) -> pd.Series:
         """The residuals, weighted or whitened."""
-        return self._by_row(self._fit.weighted_resid)
+        return self._by_row(self._fit.checked().weighted_resid)
 
     @property
     def resid_pearson(self) -> Array:
         """``wresid / rse``."""
-        return ratio(self._fit.weighted_resid, self.rse)
+        return ratio(self._fit.checked().weighted_resid, self.rse)
 
     @property
     def rho(self) -> Array:
@@ -190,7 +190,7 @@ class LeastSquaresResult(InferentialResult):
         return self._fit.transform.process if isinstance(self._fit.transform, Whitened) else None
 
     def _robust_se(self, kind: str) -> pd.Series:
-        covariance = CovarianceChoice(kind).announced(self._fit)
+        covariance = CovarianceChoice(kind).announced(self._fit.checked())
         return self._by_coefficient(coefficients(self._fit, covariance).se)
 
     HC0_se = property(lambda self: self._robust_se("HC0"), doc="White's standard errors.")
@@ -215,7 +215,10 @@ class LeastSquaresResult(InferentialResult):
         [2.7621, 0.0007]
         """
         chosen = CovarianceChoice.of(cov_type, kwds, use_t)
-        covariance, options = chosen.announced(self._fit), {**self._options, **chosen.options}
+        covariance, options = (
+            chosen.announced(self._fit.checked()),
+            {**self._options, **chosen.options},
+        )
         return type(self)(self.model, self._fit, covariance, options, self._notes)
 
     @property
@@ -305,7 +308,7 @@ class LeastSquaresResult(InferentialResult):
         [nan, 6.13, 234.33]
         """
         text = terms if isinstance(terms, str) else " + ".join(terms)
-        return single_terms.add_one(self._fit, self._choice, self.model.updated, text)
+        return single_terms.add_one(self._fit.checked(), self._choice, self.model.updated, text)
 
     @property
     def _choice(self) -> CovarianceChoice:
@@ -375,7 +378,7 @@ class LeastSquaresResult(InferentialResult):
             )
 
         arguments = whole("n", n, 2), method, statistic, seed, groups, block_length
-        return run_bootstrap(self, self._fit, self._choice, rewrap, *arguments)
+        return run_bootstrap(self, self._fit.checked(), self._choice, rewrap, *arguments)
 
     def simulate(self, n: int = 1, seed: Any = None) -> pd.DataFrame:
         """Draw ``n`` responses from the fitted model, with normal errors; one in each column.
@@ -385,7 +388,7 @@ class LeastSquaresResult(InferentialResult):
         >>> ols("mpg ~ horsepower", auto).fit().simulate(3, seed=1).shape
         (392, 3)
         """
-        draws = bootstrap.simulate(self._fit, whole("n", n), generator(seed))
+        draws = bootstrap.simulate(self._fit.checked(), whole("n", n), generator(seed))
         return pd.DataFrame(draws, self._fit.rows.in_memory("Simulation").index, copy=False)
 
     def get_influence(self) -> Influence:
@@ -429,7 +432,10 @@ class LeastSquaresResult(InferentialResult):
         """
         choice("method", method, ("bonf", "bonferroni"))
         fraction("alpha", alpha)
-        deletions, index = Deletions(self._fit), self._fit.rows.in_memory("outlier_test()").index
+        deletions, index = (
+            Deletions(self._fit.checked()),
+            self._fit.rows.in_memory("outlier_test()").index,
+        )
         columns = np.array([deletions.studentized, *deletions.outlier_pvalues()]).T
         frame = pd.DataFrame(columns, index, ["student_resid", "unadj_p", "bonf(p)"])
         frame = frame.sort_values("student_resid", key=abs, ascending=False) if order else frame
@@ -446,7 +452,7 @@ class LeastSquaresResult(InferentialResult):
     @property
     def plot(self) -> Plots:
         """The plots; ``plot()`` draws the four-panel check."""
-        return Plots(self._fit, self._covariance, self._in_units)
+        return Plots(self._fit.checked(), self._covariance, self._in_units)
 
     def _augmented(self) -> dict[str, Array]:
         if not self._fit.has_leverage:
@@ -490,7 +496,7 @@ class LeastSquaresResult(InferentialResult):
         return statistics
 
     def _checks(self) -> list[Section]:
-        return summary.residual_sections(self._fit)
+        return summary.residual_sections(self._fit.checked())
 
     def _troubles(self) -> list[str]:
         return super()._troubles() + summary.collinearity_notes(self._fit)

@@ -60,7 +60,7 @@ class Predictor:
     def sample(self, new: Any) -> Sample:
         """The rows to predict."""
         if new is None:
-            return self.fit.rows.in_memory("Predicting the rows of the fit")
+            return self.fit.checked().rows.in_memory("Predicting the rows of the fit")
         return draw_new(self.fit.design, self.model.new_table(new))
 
 

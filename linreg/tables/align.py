@@ -17,7 +17,7 @@ def per_row(given: Any, table: Table, role: str, rows: Array | None = None) -> C
     if isinstance(given, str):
         if given not in table.names:
             raise missing_column(given, table, f"For {role}, the data")
-        column = table.column(given)
+        column = table.use(given)
     elif isinstance(given, pd.Series) and not given.index.equals(table.index):
         return _by_label(given, table, role, rows)
     else:

@@ -40,6 +40,8 @@ def missing_column(name: str, table: Table, where: str = "The data") -> FormulaE
 
 
 def _why_absent(name: str, table: Table) -> str:
+    if table.is_trimmed:
+        return " A pickle keeps only the columns that its model read. Use update(..., data=)."
     for label in table.names:
         if label.strip().lstrip("\ufeff") == name:
             return (

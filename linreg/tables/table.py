@@ -1,8 +1,8 @@
 """A private snapshot of a table in memory."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Container, Iterable, Mapping
+from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -11,6 +11,7 @@ import pandas as pd
 from linreg.arrays import Array
 from linreg.errors import DataError, count, listing
 from linreg.tables.columns import Column, from_dictionary, normalize, take
+from linreg.tables.fingerprint import fingerprint
 
 _PANDAS_3 = int(pd.__version__.partition(".")[0]) >= 3
 
@@ -18,17 +19,47 @@ _PANDAS_3 = int(pd.__version__.partition(".")[0]) >= 3
 class Table(ABC):
     """Columns by the text of their names. Later edits of the user's data do not reach it."""
 
-    def __init__(self, labels: Iterable[Any], index: pd.Index) -> None:
+    is_trimmed = False  # whether pickling has left columns out
+
+    def __init__(self, labels: Iterable[Any], index: pd.Index, is_shared: bool = False) -> None:
         self.labels = list(labels)
         self.names = {str(label): position for position, label in enumerate(self.labels)}
         self.index = index
         self._columns: dict[str, Column] = {}
+        # pandas, polars and pyarrow can all be made on top of an array that its owner can edit.
+        self._is_shared = is_shared
+        self._fingerprints: dict[str, int] = {}
+        self._used: set[str] | None = None
 
     def __len__(self) -> int:
         return len(self.index)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_columns": {}}
+    def __reduce__(self) -> tuple[Any, ...]:
+        self.check_unchanged()
+        kept = [name for name in self.names if self._used is None or name in self._used]
+        state = {"is_trimmed": self.is_trimmed or len(kept) < len(self.names)}
+        return ColumnTable, ({name: self.column(name) for name in kept}, self.index), state
+
+    def using(self, names: Iterable[str]) -> Self:
+        """The same table for one model. Its pickle has only the columns that the model uses."""
+        table = object.__new__(type(self))
+        vars(table).update(vars(self), _used=set(names))
+        return table
+
+    def use(self, name: str) -> Column:
+        """``column``, for one that the model needs beside its formula, such as cluster ids."""
+        if self._used is not None:
+            self._used.add(name)
+        return self.column(name)
+
+    def check_unchanged(self) -> None:
+        """Refuse if a column has been edited since it was first read."""
+        for name, was in list(self._fingerprints.items()):
+            if fingerprint(self._columns[name]) != was:
+                raise DataError(
+                    f"The column {name!r} has been edited since the model was made, through an "
+                    "array whose memory the table shares. Make the model again, from a copy."
+                )
 
     def column(self, name: str) -> Column:
         """The column ``name``, in the form that ``normalize`` gives."""
@@ -38,7 +69,9 @@ class Table(ABC):
                     f"The data has more than one column named {name!r}. Rename one, or keep the "
                     "first with data.loc[:, ~data.columns.duplicated()]."
                 )
-            self._columns[name] = normalize(self.read(self.names[name]))
+            self._columns[name] = column = normalize(self.read(self.names[name]))
+            if self._is_shared:
+                self._fingerprints[name] = fingerprint(column)
         return self._columns[name]
 
     @abstractmethod
@@ -49,13 +82,9 @@ class Table(ABC):
         """Some rows of some columns."""
         return ColumnTable({name: take(self.column(name), rows) for name in names}, len(rows))
 
-    def with_column(self, name: str, column: Column) -> "Table":
-        """The table and one more column."""
-        for other in self.names if len(self.names) < len(self.labels) else ():
-            self.column(other)  # refuses a repeated name
-        # A Series, unlike its array, keeps pandas from editing the memory in place.
-        columns = {other: self.read(position) for other, position in self.names.items()}
-        return ColumnTable(columns | {name: column}, self.index)
+    def with_column(self, name: str, column: Column, without: Container[str] = ()) -> "Table":
+        """The table with a column added or replaced, and some left out."""
+        return _ChangedTable(self, name, column, without)
 
     def frame(self) -> pd.DataFrame:
         """All of it, as a new frame."""
@@ -79,13 +108,26 @@ class ColumnTable(Table):
         return self._values[position]
 
 
+class _ChangedTable(Table):
+    def __init__(self, base: Table, name: str, column: Column, without: Container[str]) -> None:
+        kept = [label for label in base.labels if str(label) not in without]
+        super().__init__(kept if name in map(str, kept) else [*kept, name], base.index)
+        self._base, self._columns[name] = base, column
+        self._used = None if base._used is None else base._used | {name}
+
+    def read(self, position: int) -> Any:
+        return self._base.column(str(self.labels[position]))
+
+    def check_unchanged(self) -> None:
+        self._base.check_unchanged()
+
+
 class _PandasTable(Table):
     def __init__(self, frame: pd.DataFrame, lasting: bool) -> None:
-        if lasting:
-            # Under copy-on-write a shallow copy is protection enough, and costs no memory.
-            frame = frame.copy(deep=not (_PANDAS_3 or pd.options.mode.copy_on_write is True))
-        super().__init__(frame.columns.tolist(), frame.index)
-        self._frame = frame
+        # Under copy-on-write a shallow copy is safe from edits through pandas, and costs no memory.
+        is_shallow = _PANDAS_3 or pd.options.mode.copy_on_write is True
+        self._frame = frame.copy(deep=not is_shallow) if lasting else frame
+        super().__init__(frame.columns.tolist(), self._frame.index, lasting and is_shallow)
 
     def read(self, position: int) -> Any:
         label = self.labels[position]
@@ -96,15 +138,12 @@ class _PandasTable(Table):
 
 
 class _ArrowTable(Table):
-    """polars and pyarrow, whose buffers are never edited in place."""
+    """polars and pyarrow, which never edit their buffers in place."""
 
-    def __init__(self, native: Any) -> None:
+    def __init__(self, native: Any, lasting: bool = False) -> None:
         frame = nw.from_native(native, eager_only=True).clone()
-        super().__init__(frame.columns, pd.RangeIndex(len(frame)))
+        super().__init__(frame.columns, pd.RangeIndex(len(frame)), lasting)
         self._frame, self._native = frame, frame.to_native()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _ArrowTable, (self._native,)
 
     def read(self, position: int) -> Any:
         frame = self._frame
@@ -160,7 +199,7 @@ def as_table(data: Any, lasting: bool = True) -> Table:
         labels = getattr(data, "column_names", ())
         if repeated := [label for label in labels if labels.count(label) > 1]:
             raise DataError(f"The data has more than one column named {repeated[0]!r}. Rename one.")
-        return _ArrowTable(data)
+        return _ArrowTable(data, lasting)
     raise DataError(
         f"The data must be a pandas, polars or pyarrow table or a dict of columns, not a "
         f"{type(data).__name__}. Name the columns, as in {{'x': [1, 2]}}, or use OLS(y, X)."

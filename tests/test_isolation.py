@@ -1,0 +1,91 @@
+"""A result is safe from the user's later edits, and leaves the process and other columns alone."""
+
+import inspect
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from linreg import LinregError, anova, cross_validate, gls, ols, ridge
+from tests.support import close, panel, refused
+
+READERS = {
+    "resid": lambda r: r.resid,
+    "fitted": lambda r: r.fittedvalues,
+    "predict": lambda r: r.predict(),
+    "slopes": lambda r: r.slopes("x").estimate,
+    "means": lambda r: r.marginal_means("k").estimate,
+    "robust": lambda r: r.HC3_se,
+    "influence": lambda r: r.get_influence().dfbetas,
+    "augment": lambda r: r.augment().x,
+    "bootstrap": lambda r: r.bootstrap(20, seed=0).bse,
+    "white": lambda r: r.diagnostics.white().statistic,
+    "exog": lambda r: r.model.exog,
+    "refit": lambda r: r.model.fit().params,
+    "update": lambda r: r.update().params,
+    "folds": lambda r: cross_validate(r).rmse,
+    "nested": lambda r: anova(r, r.model.fit()).ssr,
+    "pickle": lambda r: pickle.loads(pickle.dumps(r)).resid,
+}
+TABLES = [lambda columns: pd.DataFrame(columns, copy=False), pl.DataFrame, pa.table]
+
+
+def swap(x):
+    x[[3, 4]] = x[[4, 3]]
+
+
+@pytest.mark.parametrize("table", TABLES)
+@pytest.mark.parametrize(("rows", "edit"), [(50, swap), (6126, swap), (6126, np.negative)])
+def test_an_edit_through_shared_memory_changes_no_answer(table, rows, edit):
+    data = panel(rows).eval("k = firm % 3")[["y", "x", "k"]]
+    columns = {name: data[name].to_numpy().copy() for name in data}
+    result, safe = (ols("y ~ x * C(k) + I(x**2)", d).fit() for d in (table(columns), data))
+    swap(columns["x"]) if edit is swap else edit(columns["x"], out=columns["x"])
+    for read in READERS.values():
+        try:
+            got = read(result)
+        except LinregError as error:
+            assert "'x' has been edited" in str(error)
+        else:
+            close(got, read(safe))
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table, dict])
+def test_a_pickle_holds_only_the_columns_that_the_model_read(table):
+    data = panel(60).assign(note="private", salary=123456.789)
+    source = table({name: data[name].tolist() for name in data})
+    result = ols("y ~ x", source, weights="w").fit(cov_type="cluster", cov_kwds={"groups": "firm"})
+    result.update(". ~ . + I(salary * z)")
+    result.augment()
+    pickled = pickle.dumps(result)
+    assert b"private" not in pickled and np.float64(123456.789).tobytes() not in pickled
+    moved = pickle.loads(pickled)
+    close(moved.update().bse, result.bse)
+    with refused("'z'", "data="):
+        moved.update(". ~ . + z")
+    close(moved.update(". ~ . + z", data=source).bse, result.update(". ~ . + z").bse)
+
+
+def test_update_on_other_data():
+    first, second = panel(60), panel(80, seed=1)
+    result = ols("y ~ scale(x) + g", first, weights="w").fit(cov_type="HC1")
+    want = ols("y ~ scale(x) + g", second, weights="w").fit(cov_type="HC1")
+    close(result.update(data=second).tidy(), want.tidy())
+    close(result.update(data=lambda: iter([second[:9], second[9:]])).tidy(), want.tidy())
+    for tied in (
+        ols("y ~ x", first, weights=first.w).fit(),
+        ols("y ~ x", first).fit(cov_type="cluster", cov_kwds={"groups": first.firm}),
+        gls("y ~ x", first, np.eye(60)).fit(),
+        ridge("y ~ x", first).fit(folds=np.arange(60) % 3),
+    ):
+        with refused("rows of the first table"):
+            tied.update(data=second[20:])
+
+
+def test_what_a_result_lacks_is_not_there():
+    result = ols("y ~ x", lambda: iter([panel(30)])).fit()
+    assert not hasattr(result, "rho") and not hasattr(result, "resid")
+    assert "params" in dict(inspect.getmembers(result))
