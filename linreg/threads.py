@@ -5,23 +5,22 @@ spin. Calls that alternate between them took up to five times as long as on one 
 """
 
 import functools
-import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 _WIDE = 200  # columns from which threads pay
 _SMALL = 8000  # numbers below which BLAS uses no threads anyway
 
-_lock = threading.RLock()
-_users = 0
-_limit: Any = None
+_holder: dict[str, object] = {}
 
 
 def blas_threads_for(rows: int, columns: int) -> AbstractContextManager[None]:
-    """A context that suits work on a matrix of this shape."""
+    """A context that suits work on a matrix of this shape.
+
+    Never enter it in a generator: an interrupt would leave that suspended, with the limit on.
+    """
     return one_blas_thread() if columns < _WIDE and rows * columns > _SMALL else nullcontext()
 
 
@@ -33,15 +32,23 @@ def _pools() -> ThreadpoolController:
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """For work that goes back and forth between numpy and scipy."""
-    # The setting belongs to the process, so the last of our threads to leave restores it.
-    global _users, _limit
-    with _lock:
-        _limit = _limit if _users else _pools().limit(limits=1)
-        _users += 1
+    # The limit belongs to the process, and only the thread that set it can restore it. So one
+    # call holds it, and any that overlap with that one leave it alone.
+    ticket, original = object(), None
     try:
+        if _holder.setdefault("ticket", ticket) is ticket:
+            original = _pools().limit(limits=None)
+            _pools().limit(limits=1)
         yield
     finally:
-        with _lock:
-            _users -= 1
-            if not _users:
-                _limit.restore_original_limits()
+        try:
+            _release(ticket, original)
+        finally:
+            _release(ticket, original)  # in case an interrupt cut the first one short
+
+
+def _release(ticket: object, original: AbstractContextManager[object] | None) -> None:
+    if _holder.get("ticket") is ticket:
+        if original is not None:
+            original.__exit__(None, None, None)
+        del _holder["ticket"]

@@ -227,5 +227,6 @@ def test_add1_starts_from_the_fit_even_if_the_coding_changes(right, added):
 )
 def test_a_long_search_shows_progress(search, how, label, capsys, monkeypatch):
     monkeypatch.setattr(linreg.progress, "QUIET_SECONDS", 0)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     search("y ~ .", noise(50, 5), how)
     assert label in capsys.readouterr().err

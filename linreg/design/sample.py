@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from types import MappingProxyType
@@ -78,7 +79,8 @@ class Sample:
         self, summarize: Callable[["Sample"], Summary], merge: Any, also: Any = ()
     ) -> Summary:
         """The summary of this one sample."""
-        return summarize(self)
+        with self.threads():
+            return summarize(self)
 
     def in_memory(self, purpose: str) -> "Sample":
         """Itself."""
@@ -197,13 +199,16 @@ class Sample:
         """Unweighted blocks in Fortran order. Each may be overwritten, and is by the next."""
         design, size = self.design, self.block_rows
         buffer = np.empty(design.width * min(size, len(self)))
-        with blas_threads_for(len(self), design.width):
-            for span, where in self.spans(size):
-                out = buffer[: design.width * (span.stop - span.start)].reshape(design.width, -1)
-                codes = {factor: self.values[factor][where] for factor in design.factors}
-                design.fill(out, partial(self.product, where), codes)
-                self.write_responses(where, out[design.columns.stop :])
-                yield span, out.T
+        for span, where in self.spans(size):
+            out = buffer[: design.width * (span.stop - span.start)].reshape(design.width, -1)
+            codes = {factor: self.values[factor][where] for factor in design.factors}
+            design.fill(out, partial(self.product, where), codes)
+            self.write_responses(where, out[design.columns.stop :])
+            yield span, out.T
+
+    def threads(self) -> AbstractContextManager[None]:
+        """The context for a pass over the blocks."""
+        return blas_threads_for(len(self), self.design.width)
 
     def times(self, coef: Array) -> Array:
         """``X @ coef`` by looking up each factor's effect, so that its width costs nothing."""

@@ -98,7 +98,7 @@ class Stream:
 
 
 def _apply(drawer: _Drawer, summarize: Callable[[Sample], Any], table: Table) -> Any:
-    return summarize(drawer.draw(table))
+    return drawer.draw(table).reduce(summarize, None)
 
 
 def draw_stream(plan: Plan, source: Source) -> tuple[Design, Stream]:

@@ -13,7 +13,6 @@ from linreg.design.sample import Sample
 from linreg.solvers import exact, triangle
 from linreg.solvers.cells import compress_cells
 from linreg.solvers.solution import Misfit, Solution, measure_misfit
-from linreg.threads import blas_threads_for
 
 # Rows go through the cell reduction in runs of at most this many numbers, to bound memory.
 _CELL_NUMBERS = 4_000_000
@@ -67,7 +66,7 @@ def reduce_sample(sample: Sample, transform: Transform | None = None) -> Reducti
         blocks = _cell_blocks(sample, monomials)
     else:
         blocks = (block for _, block in weighted_blocks(sample, transform))
-    with blas_threads_for(len(sample), sample.design.width):
+    with sample.threads():
         factor = triangle.reduce_blocks(blocks, sample.design.width)
     log_weights = 0.0 if sample.weights is None else float(np.log(sample.weights).sum())
     return Reduction(factor, len(sample), log_weights, sample.dropped)
