@@ -10,3 +10,5 @@ POLYNOMIAL_DEGREE = 100
 MAGNITUDE = 1e140
 # Numbers in one matrix that has to be held whole: 8 GB.
 CELLS = 1_000_000_000
+RESAMPLES = 10_000_000
+REPEATS = 1_000

@@ -2,32 +2,50 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Collection, Iterable
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
 from numbers import Integral, Real
-from typing import Any, TypeVar, cast
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin
 
 import numpy as np
 
-from linreg.errors import OptionError, did_you_mean, listing
+from linreg.errors import LinregError, OptionError, did_you_mean, listing
 
 Public = TypeVar("Public", bound=Callable[..., Any])
 
-# Keywords of other packages, or of a neighbouring call, that spelling alone would not mend.
+_COUNTS = (
+    "weights= are inverse variances, which is another model. For counts, repeat the rows: "
+    "data.loc[data.index.repeat(counts)]."
+)
+_SAMPLING = "For sampling weights, give weights= and fit with cov_type='HC1'."
+# Keywords and values of other packages, or of a neighbouring call, that spelling would not mend.
 _ADVICE = {
-    "weights": "Weights belong to the model: ols(formula, data, weights=...).",
-    "groups": "Give clusters as fit(cov_type='cluster', cov_kwds={'groups': ...}).",
+    **dict.fromkeys(["freq_weights", "fweight", "fweights", "frequency_weights"], _COUNTS),
+    **dict.fromkeys(["pweight", "pweights", "sampling_weights", "survey_weights"], _SAMPLING),
+    **dict.fromkeys(
+        ["groups", "cluster", "clusters"],
+        "Give clusters as fit(cov_type='cluster', cov_kwds={'groups': ...}).",
+    ),
+    **dict.fromkeys(
+        ["robust", "hetero", "white", "sandwich", "vcov"],
+        "For errors robust to unequal variance use fit(cov_type='HC3'); Stata's are 'HC1'.",
+    ),
     "maxlags": "Give lags as fit(cov_type='HAC', cov_kwds={'maxlags': ...}).",
-    "robust": "Choose the covariance when fitting: fit(cov_type='HC3').",
-    "subset": "A subset belongs to the model: ols(formula, data, subset=...).",
     "figsize": "Make a figure of that size, and pass its axes as ax=.",
     "newdata": "Pass the new rows first, without a keyword.",
     "random_state": "Did you mean 'seed'?",
     "level": "Did you mean 'alpha'? It is 1 minus the level.",
 }
+_FIT_ADVICE = {
+    "weights": "Weights belong to the model: ols(formula, data, weights=...).",
+    "subset": "A subset belongs to the model: ols(formula, data, subset=...).",
+}
 
 
 def public(target: Public) -> Public:
-    """Make a function, or each public method of a class, refuse unknown keywords helpfully."""
+    """Make a function, or each public method of a class, explain a wrong keyword or type."""
     if inspect.isclass(target):
         for name, member in list(vars(target).items()):
             if inspect.isfunction(member) and (name[0] != "_" or name in ("__init__", "__call__")):
@@ -47,18 +65,66 @@ def public(target: Public) -> Public:
     def checked(*args: Any, **keywords: Any) -> Any:
         if keywords:
             check_keywords(label, keywords, known)
-        return target(*args, **keywords)
+        try:
+            return target(*args, **keywords)
+        except (TypeError, ValueError, AttributeError) as error:
+            # Types are looked at only after a failure, so that a good call pays nothing for it.
+            if not isinstance(error, LinregError):
+                _refuse_wrong_type(label, target, args, keywords)
+            raise
 
     return cast(Public, checked)
+
+
+def _refuse_wrong_type(
+    label: str, target: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any]
+) -> None:
+    signature = inspect.signature(target)
+    try:
+        given = signature.bind(*args, **keywords).arguments
+    except TypeError as error:
+        raise OptionError(f"{label}: {error}.") from None
+    for name, value in given.items():
+        parameter = signature.parameters[name]
+        if parameter.kind != parameter.VAR_POSITIONAL and not _suits(value, parameter.annotation):
+            wanted = re.sub(r"\w+\.", "", inspect.formatannotation(parameter.annotation))
+            raise OptionError(f"In {label}, {name} must be {wanted}, not {listing([value])}.")
+
+
+def _suits(value: object, annotation: Any) -> bool:
+    kind, parts = get_origin(annotation) or annotation, get_args(annotation)
+    if kind in (Union, UnionType):
+        return any(_suits(value, part) for part in parts)
+    if kind is Literal:
+        return isinstance(value, str | Integral | None)
+    if kind is Sequence and isinstance(value, Sequence):
+        return all(_suits(item, parts[0]) for item in value)
+    if kind in (Any, inspect.Parameter.empty) or not isinstance(kind, type | None):
+        return True
+    return isinstance(value, {None: NoneType, int: Integral, float: Real}.get(kind, kind))
 
 
 def check_keywords(label: str, given: Iterable[str], known: Collection[str]) -> None:
     """Refuse the first of ``given`` that is not ``known``."""
     for name in given:
         if name not in known:
-            advice = f" {_ADVICE[name]}" if name in _ADVICE else did_you_mean(name, known)
+            advice = _hint(name, known, _ADVICE | _FIT_ADVICE if label == "fit()" else _ADVICE)
             takes = listing(list(known), 12) or "none"
             raise OptionError(f"{label} has no keyword {name!r}.{advice} It takes {takes}.")
+
+
+def _hint(word: object, known: Collection[Any], advice: dict[str, str]) -> str:
+    """Advice, or the word that it misspells. One that is only alike may mean another model."""
+    text = str(word).casefold()
+    if text in advice:
+        return f" {advice[text]}"
+    return did_you_mean(word, [each for each in known if _is_slip(text, str(each).casefold())])
+
+
+def _is_slip(typed: str, meant: str) -> bool:
+    """Whether they differ in at most two letters and in no digit."""
+    changed = Counter(typed) - Counter(meant) + (Counter(meant) - Counter(typed))
+    return changed.total() <= 2 and not any(map(str.isdigit, set(typed) ^ set(meant)))
 
 
 def choice(name: str, value: Any, choices: Collection[Any]) -> Any:
@@ -66,7 +132,7 @@ def choice(name: str, value: Any, choices: Collection[Any]) -> Any:
     if isinstance(value, str | Integral | None) and value in choices:
         return value
     raise OptionError(
-        f"{name}={value!r} is not known.{did_you_mean(value, choices)} "
+        f"{name}={value!r} is not known.{_hint(value, choices, _ADVICE)} "
         f"Choose from {listing(list(choices), 12)}."
     )
 

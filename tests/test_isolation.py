@@ -1,13 +1,18 @@
 """A result is safe from the user's later edits, and leaves the process and other columns alone."""
 
 import inspect
+import io
 import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import threadpoolctl
 
 from linreg import LinregError, anova, cross_validate, gls, ols, ridge
 from tests.support import close, panel, refused
@@ -89,3 +94,49 @@ def test_what_a_result_lacks_is_not_there():
     result = ols("y ~ x", lambda: iter([panel(30)])).fit()
     assert not hasattr(result, "rho") and not hasattr(result, "resid")
     assert "params" in dict(inspect.getmembers(result))
+
+
+def blas_threads():
+    return [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]
+
+
+def test_fits_in_threads_leave_blas_as_it_was():
+    data, before = panel(20_000), blas_threads()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: ols("y ~ x + z", data).fit().HC3_se, range(40)))
+    assert blas_threads() == before
+
+
+def test_an_interrupt_leaves_blas_as_it_was(monkeypatch):
+    result, before = ols("y ~ x + z", panel(20_000)).fit(), blas_threads()
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(np, "einsum", interrupt)
+    for call in (lambda: result.HC3_se, result.get_influence):
+        with pytest.raises(KeyboardInterrupt) as held:  # as a notebook holds the traceback
+            call()
+        assert held.traceback and blas_threads() == before
+
+
+def test_a_search_needs_no_stderr_and_starts_nothing():
+    code = """
+import multiprocessing, sys, threading, linreg, linreg.progress
+sys.stderr, linreg.progress.QUIET_SECONDS = None, 0
+linreg.stepwise("y ~ x", {"x": [1, 2, 3, 5], "y": [2, 1, 5, 4]})
+multiprocessing.set_start_method("spawn")
+print(threading.active_count())
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "1\n"
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "cp1252", "cp932"])
+def test_printing_suits_the_console(encoding, monkeypatch):
+    result = ols("y ~ 価格 + é", panel(30).rename(columns={"x": "価格", "z": "é"})).fit()
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(io.BytesIO(), encoding))
+    print(result, result.model, result.summary(), result.diagnostics, anova(result), flush=True)
+    assert sys.stdout.buffer.getvalue().decode(encoding).count("Adjusted R") == 1
+    assert "Adjusted R²" in result.update("y ~ w").summary().as_markdown().encode("cp1252").decode(
+        "cp1252"
+    )

@@ -13,6 +13,10 @@ from linreg.formula.tokens import Token, check_nesting, fault, tokenize
 
 _LONE_DOT = re.compile(r"(?<![\w)\]`.])\.(?![\w.])")
 _BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "%in%": 3, ":": 4, "**": 5, "^": 5}
+_RANDOM_EFFECTS = (
+    "This is a random effect, and linreg fits no mixed models. For a level for each group write "
+    "y ~ x | g; for errors that are correlated within groups, cluster on g."
+)
 
 
 def parse(text: str, columns: Sequence[str] = ()) -> Formula:
@@ -126,8 +130,10 @@ class _Parser:
         for position, token in enumerate(self.tokens):
             depth += (token.text == "(") - (token.text == ")")
             if token.text == operator:
-                if found or (depth > 0 and operator == "|"):
-                    message = f"A formula has one '{operator}', outside all brackets."
+                if depth > 0 and operator == "|":
+                    raise self.fault(token, _RANDOM_EFFECTS)
+                if found:
+                    message = f"A formula has only one '{operator}'."
                     raise self.fault(token, message)
                 found.append(position)
         return found[0] if found else None

@@ -5,6 +5,7 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,9 @@ _NUMBER = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 def read_restrictions(hypothesis: Any, names: Sequence[str]) -> tuple[Array, Array]:
     """L and q. A dict gives the value of each named coefficient or expression."""
     if isinstance(hypothesis, Mapping):
-        hypothesis = [f"{name} = {float(value)!r}" for name, value in hypothesis.items()]
+        hypothesis = [
+            f"{name} = {_values(value, 1).item()!r}" for name, value in hypothesis.items()
+        ]
     if isinstance(hypothesis, str):
         hypothesis = [hypothesis]
     is_sequence = isinstance(hypothesis, list | tuple)
@@ -27,14 +30,22 @@ def read_restrictions(hypothesis: Any, names: Sequence[str]) -> tuple[Array, Arr
         rows = np.array([row for text in hypothesis for row in _read_text(text, names)])
         matrix, targets = rows[:, :-1], 0.0 - rows[:, -1]
     elif isinstance(hypothesis, tuple) and len(hypothesis) == 2 and np.ndim(hypothesis[0]):
-        matrix, targets = _read_matrix(hypothesis[0], names), np.ravel(hypothesis[1]).astype(float)
-        if len(targets) not in (1, len(matrix)):
-            raise OptionError(f"There are {len(matrix)} restrictions and {len(targets)} values.")
+        matrix = _read_matrix(hypothesis[0], names)
+        targets = _values(hypothesis[1], len(matrix))
     else:
         matrix, targets = _read_matrix(hypothesis, names), np.zeros(1)
     if not (np.isfinite(matrix).all() and np.isfinite(targets).all() and matrix.any(axis=1).all()):
         raise OptionError("Each restriction must be finite and involve some coefficient.")
     return matrix, targets * np.ones(len(matrix))
+
+
+def _values(given: Any, number: int) -> Array:
+    values = np.ravel(np.array(given, dtype=object))
+    if len(values) not in (1, number):
+        raise OptionError(f"There are {number} restrictions and {len(values)} values.")
+    if not all(isinstance(value, Real) for value in values):
+        raise OptionError(f"The value of a restriction must be a number, not {given!r}.")
+    return values.astype(float)
 
 
 def describe_restriction(row: Array, names: Sequence[str]) -> str:
@@ -101,9 +112,9 @@ def _read_text(text: str, names: Sequence[str]) -> list[Array]:
         tree = ast.parse("".join(code).strip(), mode="eval").body
         equations = tree.elts if isinstance(tree, ast.Tuple) else [tree]
         return [row for equation in equations for row in _equations(equation, len(names))]
-    except (SyntaxError, ArithmeticError, RecursionError):
+    except (SyntaxError, ArithmeticError, RecursionError, MemoryError):
         raise FormulaError(
-            f"{text!r} is not a linear hypothesis. Write it like 'a = 0, 2 * b - c = 1'; for "
+            f"{listing([text])} is not a linear hypothesis. Write it like 'a = 0, 2 * b - c = 1'; for "
             "other functions use delta_method."
         ) from None
 

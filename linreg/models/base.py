@@ -20,6 +20,7 @@ from linreg.errors import FormulaError, OptionError, UnavailableError
 from linreg.fit.least_squares import least_squares
 from linreg.fit.record import Fit
 from linreg.formula.parser import parse, updated
+from linreg.report.text import printable
 from linreg.tables.sources import Source, as_source
 from linreg.tables.table import Table, as_table
 
@@ -196,4 +197,4 @@ class Model:
         return model
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self.description}; call .fit()>"
+        return printable(f"<{type(self).__name__} {self.description}; call .fit()>")

@@ -24,6 +24,8 @@ def panels(
     """The figure and ``number`` axes: the user's, or new ones."""
     if ax is not None:
         axes = list(np.ravel(ax))
+        if not all(hasattr(each, "plot") for each in axes):
+            raise OptionError(f"ax= takes matplotlib axes, not a {type(ax).__name__}.")
         if len(axes) != number:
             raise OptionError(f"This plot has {number} panels, and ax= gave {len(axes)}.")
         return axes[0].figure, axes

@@ -27,10 +27,13 @@ def _escape(text: str) -> str:
 def _section(section: Section) -> str:
     columns, sides = [], []
     for cells, side in section.columns():
-        # Renderers drop ordinary spaces; a figure space is as wide as a digit.
+        # Renderers drop ordinary spaces; two no-break spaces are about as wide as a digit.
         texts = zip(cells, map(_escape, aligned(cells)))
         columns.append(
-            [t.replace(" ", "\u2007") if isinstance(c, Number) and c.bare else t for c, t in texts]
+            [
+                t.replace(" ", "\xa0\xa0") if isinstance(c, Number) and c.bare else t
+                for c, t in texts
+            ]
         )
         sides.append(side)
     header = [_escape(shown(name)) for name in section.header or [""] * len(columns)]

@@ -1,7 +1,8 @@
 """Tables for a terminal."""
 
+import sys
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from wcwidth import wcswidth
 
@@ -19,8 +20,16 @@ def as_text(content: Content) -> str:
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
+def printable(cell: Cell) -> str:
+    """``shown``, in characters that the console has: R² may become R2, and a name be escaped."""
+    text, encoding = shown(cell), getattr(sys.stdout, "encoding", None) or "utf-8"
+    if not text.isascii() and not "²".encode(encoding, "ignore"):
+        text = text.replace("²", "2")
+    return text if text.isascii() else text.encode(encoding, "backslashreplace").decode(encoding)
+
+
 def _wrap(text: str, width: int = WIDTH, indent: str = "  ") -> list[str]:
-    text = shown(text)
+    text = printable(text)
     if len(text) <= width:
         return [text]
     options = {"break_long_words": False, "break_on_hyphens": False, "subsequent_indent": indent}
@@ -31,11 +40,11 @@ def _width(text: str) -> int:
     return len(text) if text.isascii() else wcswidth(text)
 
 
-def aligned(cells: Sequence[Cell]) -> list[str]:
+def aligned(cells: Sequence[Cell], show: Callable[[Cell], str] = shown) -> list[str]:
     """Cells as text, with numbers padded to one width so that their points line up."""
     before, after = extent(cells)
     return [
-        c.whole.rjust(before) + c.fraction.ljust(after) if isinstance(c, Number) else shown(c)
+        c.whole.rjust(before) + c.fraction.ljust(after) if isinstance(c, Number) else show(c)
         for c in cells
     ]
 
@@ -43,7 +52,9 @@ def aligned(cells: Sequence[Cell]) -> list[str]:
 def _section(section: Section) -> list[str]:
     columns, widths = [], []
     for at, (cells, side) in enumerate(section.columns()):
-        texts = ([shown(section.header[at])] if section.header else []) + aligned(cells)
+        texts = ([printable(section.header[at])] if section.header else []) + aligned(
+            cells, printable
+        )
         sizes = list(map(_width, texts))
         widths.append(width := max(sizes))
         indents = ((width - size) * _HALVES[side] // 2 for size in sizes)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from linreg import limits
 from linreg.arrays import Array
 from linreg.design.sample import Sample
 from linreg.errors import DataError, OptionError
@@ -65,7 +66,7 @@ def make_folds(
     time: Any = None,
 ) -> list[Folds]:
     """One set of folds for each repeat."""
-    rows, repeats = len(sample), whole("repeats", repeats)
+    rows, repeats = len(sample), whole("repeats", repeats, 1, limits.REPEATS)
     is_count = isinstance(folds, int | float | np.number)
     if groups is not None and time is not None:
         raise OptionError("Give groups or time, not both.")

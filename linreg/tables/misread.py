@@ -54,6 +54,9 @@ def _why_absent(name: str, table: Table) -> str:
                     f" It has {listing([label])}, so the file was split at the wrong character. "
                     f"Read it with sep={separator!r}."
                 )
+    prefix, _, rest = name.partition(".")
+    if rest in table.names and (advice := _stata_operator(prefix.lower(), _typed(rest))):
+        return f" That is Stata's spelling: write {advice}."
     if name in table.index.names:
         return " It is in the index: use data.reset_index()."
     if any(isinstance(label, tuple) for label in table.labels):
@@ -64,6 +67,15 @@ def _why_absent(name: str, table: Table) -> str:
             f"skiprows={row + 1} (and one more for each blank line above the header)."
         )
     return did_you_mean(name, table.names) or f" It has {listing(list(table.names), 12)}."
+
+
+def _stata_operator(prefix: str, column: str) -> str | None:
+    if match := re.fullmatch(r"i?b(\d+)", prefix):
+        return f"C({column}, Treatment({match[1]}))"
+    if match := re.fullmatch(r"([lfd])(\d*)", prefix):
+        call = {"l": "shift({})", "f": "shift(-{})", "d": "diff()"}[match[1]]
+        return f"{column}.{call.format(match[2] or 1)}, for one series in time order"
+    return {"i": f"C({column})", "c": column}.get(prefix)
 
 
 def _fields(text: str, separator: str) -> list[str]:

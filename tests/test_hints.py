@@ -1,0 +1,36 @@
+"""A hint leads to the model that was meant, and every error is ours."""
+
+import pytest
+
+from linreg import ols, quantreg
+from tests.support import refused, small
+
+
+@pytest.mark.parametrize(
+    ("call", "right", "wrong"),
+    [
+        (lambda d: ols("y ~ x", d).fit(cov_type="robust"), "cov_type='HC3'", "Did you mean"),
+        (lambda d: ols("y ~ x", d).fit(cov_type="HC5"), "'HC4'", "Did you mean"),
+        (lambda d: ols("y ~ x", d).fit(cov_type="hac-panel"), "'cluster'", "Did you mean"),
+        (lambda d: ols("y ~ x", d).fit(covtype="HC1"), "Did you mean 'cov_type'", "belong"),
+        (lambda d: ols("y ~ x", d, freq_weights="z"), "For counts", "Did you mean"),
+        (lambda d: ols("y ~ x", d, pweights="z"), "sampling", "Did you mean"),
+        (lambda d: quantreg("y ~ x", d, weights="z"), "no keyword", "belong to the model"),
+        (lambda d: ols("y ~ i.g", d), "C(g)", "Did you mean"),
+        (lambda d: ols("y ~ ib2.x", d), "C(x, Treatment(2))", "Did you mean"),
+        (lambda d: ols("y ~ L.x", d), "x.shift(1)", "Did you mean"),
+        (lambda d: ols("y ~ x + (1 | g)", d), "no mixed models", "only one"),
+        (lambda d: ols("y ~ x + Error(g / h)", d), "split plot", "Did you mean"),
+        (lambda d: ols("y ~ x", d).fit().f_test({"x": None}), "must be a number", "float()"),
+        (lambda d: ols("y ~ x", d).fit().f_test("-" * 100_000 + "x"), "not a linear", "-" * 99),
+        (lambda d: ols("y ~ x"), "missing a required argument: 'data'", "positional"),
+        (lambda d: ols("y ~ x", d).fit().update(None), "formula must be str", "iterable"),
+        (lambda d: ols("y ~ x", d).fit().summary(xname=3), "Sequence[str] | None", "len()"),
+        (lambda d: ols("y ~ x", d).fit().plot.qq(ax=3), "matplotlib axes", "attribute"),
+        (lambda d: ols("y ~ x", d).fit().bootstrap(10**13), "10,000,000", "allocate"),
+    ],
+)
+def test_hint(call, right, wrong):
+    with refused(right) as caught:
+        call(small())
+    assert wrong not in str(caught.value)
