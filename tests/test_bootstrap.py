@@ -42,6 +42,7 @@ def test_batched_fits_equal_refits(model, method):
 
 
 @pytest.mark.parametrize("method", ["pairs", "cluster"])
+@pytest.mark.filterwarnings("ignore:method=.*as independent")
 def test_wide_models_take_the_same_draws(model, method, monkeypatch):
     result = model.fit(**CLUSTERED)
     want = result.bootstrap(20, method, seed=3).samples
@@ -80,6 +81,9 @@ def test_a_long_run_shows_progress(model, capsys, monkeypatch):
     assert not capsys.readouterr().err
     monkeypatch.setattr(linreg.progress, "QUIET_SECONDS", 0)
     model.fit().bootstrap(10)
+    assert not capsys.readouterr().err  # not in a log
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    model.fit().bootstrap(10)
     assert "Bootstrap" in capsys.readouterr().err
 
 
@@ -100,6 +104,7 @@ def test_simulate(model, auto):
 
 
 @pytest.mark.parametrize("method", ["pairs", "cluster", "wild"])
+@pytest.mark.filterwarnings("ignore:method=.*as independent")
 def test_an_update_inside_a_statistic_stays_on_the_resample(model, method):
     result = model.fit(**CLUSTERED)
     direct = result.bootstrap(10, method, lambda r: r.bse, seed=0)
@@ -114,3 +119,42 @@ def test_a_statistic_sees_the_minimum_norm_and_may_not_be_nan():
     )
     with refused("NaN"):
         result.bootstrap(20, statistic=lambda r: np.nan)
+
+
+def test_the_default_follows_the_fit():
+    model = ols("y ~ x", panel(200))
+    clustered = model.fit(cov_type="cluster", cov_kwds={"groups": "firm"})
+    serial = model.fit(cov_type="HAC", cov_kwds={"maxlags": 9})
+    for result, named in [
+        (model.fit(cov_type="HC1"), {"method": "pairs"}),
+        (clustered, {"method": "cluster", "groups": "firm"}),
+        (serial, {"method": "block", "block_length": 10}),
+    ]:
+        want = model.fit().bootstrap(20, seed=0, **named).samples
+        close(result.bootstrap(20, seed=0).samples, want)
+    with warned("takes the rows as independent"):
+        clustered.bootstrap(20, method="wild")
+    with refused("two ways", "groups="):
+        model.fit(cov_type="cluster", cov_kwds={"groups": ["firm", "g"]}).bootstrap()
+
+
+@pytest.mark.parametrize("response", ["z", "log(z)"])
+def test_a_wild_resample_shows_its_own_response(response):
+    def gap(resample):
+        rows = resample.augment()
+        return (rows[response] - rows.fitted - rows.resid).abs().max(), "z" in rows
+
+    result = ols(f"{response} ~ x", panel(50)).fit()
+    boot = result.bootstrap(5, "wild", lambda r: (0, 1) if r.ssr == result.ssr else gap(r))
+    close(boot.samples, [[0, response == "z"]] * 5, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("method", "cov_type"),
+    [("residual", "nonrobust"), ("wild", "HC1"), ("wild-cluster", "cluster")],
+)
+def test_residuals_are_scaled_up_for_the_degrees_of_freedom(method, cov_type):
+    model = ols("y ~ x + z + w", panel(12).assign(firm=np.arange(12) // 3))
+    result = model.fit(cov_type=cov_type, cov_kwds={"groups": "firm"} if "-" in method else None)
+    extra = (12 / 11) ** 0.5 if "-" in method else 1  # n for n - 1
+    close(result.bootstrap(40_000, method, seed=0).bse, result.bse * extra, 0.015)

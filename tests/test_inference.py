@@ -354,3 +354,35 @@ def test_rounding_is_not_a_robust_variance():
 
 def test_glsar_with_a_large_mean():
     close(glsar("I(y + 1e9) ~ x", panel()).fit().rho, glsar("y ~ x", panel()).fit().rho, 1e-4)
+
+
+@pytest.mark.parametrize(
+    "terms", ["x * z", "x * z * w", "x + z + I(x**2) + I(x * z)", "x + I(x**2) + I(x**3)"]
+)
+def test_standardizing_comes_before_multiplying(terms):
+    data = panel()[["y", "x", "z", "w"]]
+    want = ols(f"y ~ {terms}", (data - data.mean()) / data.std()).fit(cov_type="HC3").tidy()
+    got = ols(f"y ~ {terms}", data).fit(cov_type="HC3").tidy(standardized=True)
+    close(got[1:], want[1:], 1e-8)
+
+
+def test_standardizing_raw_powers_factors_and_lone_products():
+    data = panel()
+    scaled = data.assign(**{c: (data[c] - data[c].mean()) / data[c].std() for c in "yx"})
+    for terms, rows in [("poly(x, 2, raw=True)", [1, 2]), ("x * h", [1])]:
+        got = ols(f"y ~ {terms}", data).fit().tidy(standardized=True)
+        close(got.iloc[rows], ols(f"y ~ {terms}", scaled).fit().tidy().iloc[rows], 1e-8)
+    lone = ols("y ~ x:z", data).fit().tidy(standardized=True)
+    close(lone.estimate["x:z"], data.y.corr(data.x * data.z))
+
+
+def test_a_negative_two_way_variance_is_repaired_whatever_the_units():
+    data = pd.DataFrame(np.random.default_rng(3).normal(size=(25, 3)), columns=["x", "z", "y"])
+    data["a"], data["b"] = np.divmod(np.arange(25), 5)
+    options = {"cov_type": "cluster", "cov_kwds": {"groups": ["a", "b"]}, "use_t": False}
+    with warned("negative eigenvalues"):
+        result = ols("y ~ x + z", data).fit(**options)
+        other = ols("y ~ I(1000 * x + 7) + z", data).fit(**options)
+    assert (result.bse > 0).all() and np.linalg.eigvalsh(result.cov_params())[0] > -1e-15
+    close(other.tvalues[1:], result.tvalues[1:])
+    assert all(note in str(result.summary()) for note in ("negative", "With 5 clusters"))

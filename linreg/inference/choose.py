@@ -5,8 +5,6 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from linreg.errors import OptionError, listing, warn
 from linreg.fit.record import Fit
 from linreg.inference.cluster import clustered
@@ -77,10 +75,5 @@ def _with_notes(fit: Fit, covariance: Covariance) -> Covariance:
         notes += (
             f"The robust variance of {listing(zero)} is 0, so there is no test: it rests on single "
             "rows or clusters, whose residuals cancel. Merge levels, or cluster differently.",
-        )
-    if covariance.kind == "cluster" and fit.df_resid and np.isnan(variances).any():
-        notes += (
-            "Two-way clustering gave a negative variance, so some standard errors are NaN. "
-            "Cluster on one of the two.",
         )
     return dataclasses.replace(covariance, notes=notes)

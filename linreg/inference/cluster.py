@@ -1,5 +1,6 @@
 """Covariances for errors that are correlated within clusters, one way or two."""
 
+import dataclasses
 import functools
 from typing import Any, NamedTuple
 
@@ -103,16 +104,31 @@ def clustered(fit: Fit, groups: Any = None, use_correction: bool = True) -> Cova
         correction = size / (size - 1) * ratio(fit.nobs - 1, fit.nobs - parameters)
         meat += sign * (correction if use_correction else 1) * (way.sums @ way.sums.T)
     label = " and ".join(f"{_name(way)} ({size:,})" for way, size in zip(ways, sizes))
-    return Covariance("cluster", f"clustered by {label}", fewest - 1, meat=meat)
+    covariance = Covariance("cluster", f"clustered by {label}", fewest - 1, clusters=fewest)
+    return _repaired(fit, dataclasses.replace(covariance, meat=meat))
+
+
+def _repaired(fit: Fit, covariance: Covariance) -> Covariance:
+    """Cameron, Gelbach and Miller's cure, in the orthonormal basis so that units do not matter."""
+    assert covariance.meat is not None
+    if not fit.df_resid or not np.isnan(covariance.variances(fit.basis.inverse)).any():
+        return covariance
+    values, vectors = np.linalg.eigh(covariance.meat)
+    note = (
+        "Two-way clustering gave a negative variance, so the negative eigenvalues of the "
+        "covariance were set to 0. Compare clustering on the coarser of the two alone."
+    )
+    meat = vectors * np.maximum(values, 0) @ vectors.T
+    return dataclasses.replace(covariance, meat=meat, notes=(note,))
 
 
 def few_clusters(covariance: Covariance) -> list[str]:
     """A caution for the summary, if there are few clusters."""
-    if covariance.kind != "cluster" or covariance.df + 1 >= _FEW_CLUSTERS:
+    if not 0 < covariance.clusters < _FEW_CLUSTERS:
         return []
     return [
-        f"With {covariance.df + 1:.0f} clusters these standard errors tend to be too small. "
-        "Compare bootstrap(method='cluster')."
+        f"With {covariance.clusters} clusters these standard errors tend to be too small. "
+        "Compare bootstrap()."
     ]
 
 

@@ -27,6 +27,8 @@ class Covariance:
     # Directions, one in each row, that rest on a single observation and so have no estimate.
     blind: Array | None = None
     notes: tuple[str, ...] = ()
+    clusters: int = 0  # the fewest of any way of clustering
+    lags: int | None = None  # how far correlation in time is allowed to reach
 
     def variances(self, directions: Array) -> Array:
         """The variance along each row."""

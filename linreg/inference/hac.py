@@ -43,7 +43,7 @@ def newey_west(fit: Fit, maxlags: int | None = None, use_correction: bool = Fals
     lags = whole("maxlags", maxlags, 0, fit.nobs - 1)
     run = fit.rows.reduce(functools.partial(_sum, fit.detached(), lags), _Run.merge)
     meat = run.meat * ratio(fit.nobs if use_correction else fit.df_resid, fit.df_resid)
-    return Covariance("HAC", f"HAC (Newey-West, {lags} lags)", fit.df_resid, meat=meat)
+    return Covariance("HAC", f"HAC (Newey-West, {lags} lags)", fit.df_resid, meat=meat, lags=lags)
 
 
 def _sum(fit: Fit, lags: int, sample: Sample) -> _Run:

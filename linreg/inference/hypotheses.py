@@ -31,6 +31,8 @@ def combinations(fit: Fit, covariance: Covariance, rows: Array, shift: Any = 0.0
     if (unknown := ~fit.basis.estimable(rows)).any():
         warn(f"Part of what was asked for ({unknown.sum()} of {len(rows)}) {_NOT_ESTIMABLE}")
         value[unknown] = se[unknown] = np.nan
+    if covariance.clusters and fit.df_resid and np.isnan(se[~unknown]).any():
+        warn("Two-way clustering gives a negative variance here, so it is NaN. Cluster one way.")
     return Estimates(value, se, covariance.df)
 
 

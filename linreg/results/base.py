@@ -5,18 +5,18 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
-from linreg.arrays import Array, column_norms, ratio
+from linreg.arrays import Array
 from linreg.design.draw import draw_new
 from linreg.errors import OptionError
 from linreg.fit.record import Fit
 from linreg.inference.covariance import Estimates, coefficient_values
 from linreg.inference.prediction import predict_rows, score_errors
+from linreg.inference.standardize import standardized_values, to_standard_units
 from linreg.options import fraction, public, whole
 from linreg.report.comparison import ModelColumn
-from linreg.report.content import Cell, Content, Number, Section, number, shown
+from linreg.report.content import Cell, Content, Number, Section, number
 from linreg.report.summary import (
     describe_absorbed,
     describe_rows,
@@ -24,6 +24,7 @@ from linreg.report.summary import (
     values_section,
 )
 from linreg.report.table import Summary
+from linreg.report.text import printable
 from linreg.results.prediction import Predictor
 
 _REPR_ROWS = 12
@@ -176,22 +177,14 @@ class Result(ABC):
         """
         return self.model.updated(formula, data, self._options).fit(**self._options)
 
-    def _to_standard_units(self) -> Array:
-        """The standard deviation of each column over that of the response."""
-        fit = self._fit
-        triangle = (fit.absorbed.raw if fit.absorbed else fit.reduction).triangle
-        spreads = column_norms(triangle[1:, fit.design.columns])
-        return ratio(
-            np.where(spreads > fit.basis.noise, spreads, np.nan), fit.total_squares[0] ** 0.5
-        )
-
     def tidy(self, standardized: bool = False) -> pd.DataFrame:
         """A row for each coefficient.
 
         Parameters
         ----------
         standardized : bool
-            Give ``b sd(x) / sd(y)``, which is NaN for the intercept.
+            Give ``b sd(x) / sd(y)``, which is NaN for the intercept. The parts of a product or a
+            power are standardized before they are multiplied.
 
         Examples
         --------
@@ -201,7 +194,9 @@ class Result(ABC):
         Intercept       NaN
         weight         -0.7
         """
-        values = coefficient_values(self._fit) * (self._to_standard_units() if standardized else 1)
+        values = coefficient_values(self._fit)
+        if standardized:
+            values = standardized_values(self._fit, to_standard_units(self._fit))
         return pd.DataFrame({"estimate": values}, self._names.rename("term"))
 
     def glance(self) -> pd.DataFrame:
@@ -319,7 +314,7 @@ class Result(ABC):
 
     def __repr__(self) -> str:
         label, value = self._statistics(4)[0]
-        names = list(map(shown, self._fit.design.names[:_REPR_ROWS]))
+        names = list(map(printable, self._fit.design.names[:_REPR_ROWS]))
         values = list(map(number, coefficient_values(self._fit)[:_REPR_ROWS]))
         wide, whole_wide = (
             max(map(len, names), default=0),
@@ -331,5 +326,8 @@ class Result(ABC):
         if others := len(self._fit.design.names) - len(names):
             lines.append(f"  ... and {others:,} more; see summary()")
         return "\n".join(
-            [shown(self._heading), f"{describe_rows(self._fit)}, {label} {value}", *lines]
+            [
+                *map(printable, [self._heading, f"{describe_rows(self._fit)}, {label} {value}"]),
+                *lines,
+            ]
         )

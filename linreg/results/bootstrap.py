@@ -1,6 +1,7 @@
 """The outcome of a bootstrap."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -99,13 +100,30 @@ class BootstrapResult(Printable):
 _CURE = "Merge rare levels, or use method='wild', which keeps every row."
 
 
+_KEEPING = {
+    "cluster": ("cluster", "wild-cluster", "block"),
+    "HAC": ("block", "cluster", "wild-cluster"),
+}
+
+
+def _default_method(kind: str, ways: int, groups: Any, block_length: int | None) -> str:
+    if groups is None and (block_length is not None or kind == "HAC"):
+        return "block"
+    if groups is None and ways > 1:
+        raise OptionError(
+            "The fit is clustered in two ways, and a resample can keep only one of them. Name it, "
+            "as in bootstrap(groups='firm')."
+        )
+    return "cluster" if ways or groups is not None else "pairs"
+
+
 def run_bootstrap(
     result: Any,
     fit: Fit,
     covariance: CovarianceChoice,
     rewrap: Callable[[Fit, CovarianceChoice], Any],
     number: int,
-    method: str,
+    method: str | None,
     statistic: Callable[[Any], Any] | None,
     seed: Any,
     groups: Any,
@@ -113,7 +131,17 @@ def run_bootstrap(
 ) -> BootstrapResult:
     """``rewrap`` makes the result that ``statistic`` sees for a resample."""
     sample = fit.rows.in_memory("The bootstrap")
+    lags = result._covariance.lags
     ways = split_groups(covariance.keywords["groups"]) if covariance.kind == "cluster" else []
+    if method is None:
+        method = _default_method(covariance.kind, len(ways), groups, block_length)
+    elif covariance.kind in _KEEPING and method not in _KEEPING[covariance.kind]:
+        warn(
+            f"method={method!r} takes the rows as independent, which the fit's {covariance.kind} "
+            "errors do not. Leave out method to resample as the fit assumes."
+        )
+    if method == "block" and block_length is None and lags is not None:
+        block_length = min(max(lags + 1, math.ceil(len(sample) ** (1 / 3))), len(sample) - 1)
     inherited = groups is None and str(method).endswith("cluster") and len(ways) == 1
     scheme = Scheme.of(sample, method, ways[0] if inherited else groups, block_length)
     draws = generator(seed)

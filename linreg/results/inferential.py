@@ -18,6 +18,7 @@ from linreg.inference.covariance import Covariance, Estimates, coefficient_direc
 from linreg.inference.distributions import chi2_pvalue, f_pvalue
 from linreg.inference.restrictions import describe_restriction, read_restrictions
 from linreg.inference.slopes import slopes
+from linreg.inference.standardize import standardized_estimates
 from linreg.options import public
 from linreg.report.comparison import ModelColumn
 from linreg.report.content import Section
@@ -125,9 +126,9 @@ class InferentialResult(Result):
         return limits if self.model.gives_arrays else pd.DataFrame(limits, self._names)
 
     def _in_units(self, standardized: bool) -> Estimates:
-        value, se, df = self._estimates
-        units = self._to_standard_units() if standardized else 1
-        return Estimates(value * units, se * units, df)
+        return (
+            standardized_estimates(self._fit, self._covariance) if standardized else self._estimates
+        )
 
     def tidy(self, standardized: bool = False, alpha: float = 0.05) -> pd.DataFrame:
         """A row for each coefficient: ``estimate se t pvalue lower upper``.
@@ -135,7 +136,8 @@ class InferentialResult(Result):
         Parameters
         ----------
         standardized : bool
-            Give ``b sd(x) / sd(y)``, which is NaN for the intercept.
+            Give ``b sd(x) / sd(y)``, which is NaN for the intercept. The parts of a product or a
+            power are standardized before they are multiplied.
         alpha : float
             One minus the level of the intervals.
 

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from linreg import limits
 from linreg.arrays import Array, ratio
 from linreg.diagnostics.influence import Deletions
 from linreg.errors import OptionError, UnavailableError
@@ -339,7 +340,7 @@ class LeastSquaresResult(InferentialResult):
     def bootstrap(
         self,
         n: int = 2000,
-        method: str = "pairs",
+        method: str | None = None,
         statistic: Callable[["LeastSquaresResult"], Any] | None = None,
         seed: Any = None,
         groups: Any = None,
@@ -351,16 +352,17 @@ class LeastSquaresResult(InferentialResult):
         ----------
         n : int
             The number of resamples.
-        method : {"pairs", "residual", "wild", "cluster", "wild-cluster", "block"}
+        method : {"pairs", "residual", "wild", "cluster", "wild-cluster", "block"}, optional
             Resample rows, residuals, the residuals' signs, whole clusters, the clusters' signs,
-            or moving blocks of rows.
+            or moving blocks of rows. By default clusters if the fit has them, blocks under HAC,
+            and otherwise rows.
         statistic : callable, optional
             From a result to a number, Series, dict or array; by default the coefficients.
         seed : int or Generator, optional
         groups : str, Series or array, optional
             The clusters; by default those of the fit's covariance.
         block_length : int, optional
-            By default the cube root of the number of rows.
+            By default the cube root of the number of rows, or enough to span HAC's lags.
 
         Examples
         --------
@@ -377,7 +379,14 @@ class LeastSquaresResult(InferentialResult):
                 model, fit, covariance.estimate(fit), {**self._options, **covariance.options}
             )
 
-        arguments = whole("n", n, 2), method, statistic, seed, groups, block_length
+        arguments = (
+            whole("n", n, 2, limits.RESAMPLES),
+            method,
+            statistic,
+            seed,
+            groups,
+            block_length,
+        )
         return run_bootstrap(self, self._fit.checked(), self._choice, rewrap, *arguments)
 
     def simulate(self, n: int = 1, seed: Any = None) -> pd.DataFrame:

@@ -112,7 +112,7 @@ class LevelTable:
         hat += squares[codes[largest]]
         for place in places:
             hat += sum(inverse[place, other] for other in places)
-            hat -= 2 * pulls[codes[largest], place]
+            hat -= 2 * pulls[codes[largest].copy(), place]  # scipy sets flags on its indexes
         return hat
 
     @cached_property
