@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -28,36 +29,39 @@ from linreg.tables.table import Table
 Lonely = Sequence[frozenset[tuple[Any, ...]]]
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Seen:
     """One variable in the rows so far. ``shape`` is its ``Values`` without the rows."""
 
-    shape: Values
+    shape: Values  # with the longest order that a chunk declares
     counts: Counter[Any]
+    neighbours: frozenset[tuple[Any, Any]]  # in any chunk's declared order
 
     def merge(self, other: "_Seen") -> "_Seen":
-        self.counts.update(other.counts)
-        self.shape.opaque |= other.shape.opaque
-        shorter, longer = sorted([self.shape.labels or [], other.shape.labels or []], key=len)
-        # A declared order stands as long as every chunk's agrees with it.
-        known = set(shorter)
-        agrees = [label for label in longer if label in known] == list(shorter)
-        self.shape.declared &= other.shape.declared and agrees
-        if self.shape.labels is not None:
-            self.shape.labels = longer if self.shape.declared else []
-        return self
+        longer = max(self.shape, other.shape, key=lambda shape: len(shape.labels or ()))
+        shape = dataclasses.replace(
+            self.shape,
+            labels=longer.labels,
+            opaque=self.shape.opaque or other.shape.opaque,
+            declared=self.shape.declared and other.shape.declared,
+        )
+        return _Seen(shape, _added(self.counts, other.counts), self.neighbours | other.neighbours)
 
     def settle(self, variable: Variable, absorbed: bool) -> Variable:
         if self.shape.labels is None:
             return variable
-        named = self.shape.factor.levels if self.shape.factor else None
-        labels = list(
-            dict.fromkeys([*(self.shape.labels if named is None else named), *self.counts])
+        # A declared order stands if it has every level, and every chunk's agrees with it.
+        places = {label: at for at, label in enumerate(self.shape.labels)}
+        declared = (
+            self.shape.declared
+            and all(label in places for label in self.counts)
+            and all(places[a] < places[b] for a, b in self.neighbours if {a, b} <= places.keys())
         )
+        named = self.shape.factor.levels if self.shape.factor else None
+        labels = list(dict.fromkeys([*(places if named is None else named), *self.counts]))
         counts = np.array([self.counts[label] for label in labels])
-        return with_levels(
-            variable, dataclasses.replace(self.shape, labels=labels), counts, absorbed
-        )[0]
+        shape = dataclasses.replace(self.shape, labels=labels, declared=declared)
+        return with_levels(variable, shape, counts, absorbed)[0]
 
 
 @dataclass
@@ -146,27 +150,32 @@ def _see(values: Values, rows: Array | None) -> _Seen:
         labels=values.labels if values.declared or values.labels is None else [],
         factor=values.factor and dataclasses.replace(values.factor, column=None),
     )
-    return _Seen(shape, counts)
+    return _Seen(shape, counts, frozenset(itertools.pairwise(shape.labels or ())))
 
 
 def _merge(plan: Plan, first: _Survey, second: _Survey) -> _Survey:
+    unsettled = dict(first.unsettled)
     for key, moments in second.unsettled.items():
-        first.unsettled[key] = (
-            first.unsettled[key].merge(moments) if key in first.unsettled else moments
-        )
-    first.dropped.update(second.dropped)
-    if not first.seen:
-        first.seen, first.cells = second.seen, second.cells
-        return first
+        unsettled[key] = unsettled[key].merge(moments) if key in unsettled else moments
+    dropped = _added(first.dropped, second.dropped)
+    if not (first.seen and second.seen):
+        usable = first if first.seen else second
+        return _Survey(unsettled, usable.seen, usable.cells, dropped)
+    seen = []
     for recipe, wanted, ours, theirs in zip(plan.recipes, plan.wanted(), first.seen, second.seen):
         if (ours.shape.labels is None) != (theirs.shape.labels is None):
             raise DataError(f"{recipe.expression.label} is numeric in some chunks only.")
-        ours.merge(theirs)
-        if wanted is None and len(ours.counts) > limits.LEVELS:
-            ours.settle(Variable(recipe, {}), absorbed=False)  # refuses, before memory fills up
-    for ours_cells, their_cells in zip(first.cells, second.cells):
-        ours_cells.update(their_cells)
-    return first
+        seen.append(both := ours.merge(theirs))
+        if wanted is None and len(both.counts) > limits.LEVELS:
+            both.settle(Variable(recipe, {}), absorbed=False)  # refuses, before memory fills up
+    return _Survey(unsettled, seen, list(map(_added, first.cells, second.cells)), dropped)
+
+
+def _added(first: Counter[Any], second: Counter[Any]) -> Counter[Any]:
+    """Quicker than ``first + second``, which goes through both in Python."""
+    total = first.copy()
+    total.update(second)
+    return total
 
 
 def _absorbed_cells(plan: Plan, evaluated: Sequence[Values]) -> Any:
