@@ -34,7 +34,11 @@ class Source(ABC):
     def reduce(
         self, columns: Sequence[str], summarize: Summarize, merge: Merge, first_only: bool = False
     ) -> Any:
-        """Summarize each chunk that has rows and merge in order. None if there is no such chunk."""
+        """Summarize each chunk that has rows and merge in order. None if there is no such chunk.
+
+        Summaries merge in a tree, and Dask may run a merge twice, so ``merge`` has to be
+        associative and to leave its arguments as they are.
+        """
 
 
 class _LocalSource(Source):
@@ -45,14 +49,19 @@ class _LocalSource(Source):
     def reduce(
         self, columns: Sequence[str], summarize: Summarize, merge: Merge, first_only: bool = False
     ) -> Any:
-        total = None
+        # Runs of equally many chunks merge, as digits carry. A summary that grows with the rows
+        # is then copied once for each doubling, and not once for each chunk.
+        runs: list[tuple[int, Any]] = []
         with progress("Reading", "rows") as bar:
             for table, name in self.chunks(columns):
-                total = _merge_all(merge, total, _summarize(summarize, table, name))
+                size, summary = 1, _summarize(summarize, table, name)
                 bar.update(len(table))
-                if first_only and total is not None:
-                    break
-        return total
+                if first_only and summary is not None:
+                    return summary
+                while runs and runs[-1][0] == size:
+                    size, summary = 2 * size, _merge_all(merge, runs.pop()[1], summary)
+                runs.append((size, summary))
+        return _merge_all(merge, *(summary for _, summary in runs))
 
 
 class _FunctionSource(_LocalSource):
