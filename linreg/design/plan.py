@@ -67,7 +67,7 @@ def make_plan(
     """Parse ``text`` and bind its names. Of ``table`` only the header is needed."""
     choice("missing", missing, ("drop", "raise"))
     # Within a subset, the column that defines it is constant.
-    columns = [name for name in table.names if not (isinstance(subset, str) and name == subset)]
+    columns = [n for n in table.data_names if not (isinstance(subset, str) and n == subset)]
     try:
         formula = parse(text, columns)
         recipes = tuple(bind(variable, table, visible) for variable in formula.variables)

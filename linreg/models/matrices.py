@@ -52,7 +52,7 @@ class WLS(LeastSquaresModel):
         table = as_table(exog) if self._is_named else _from_array(exog, None, endog)
         if len(table.labels) > limits.COLUMNS:
             raise too_many_columns()
-        self._columns = list(table.names)
+        self._columns = table.data_names
         response = "y" if getattr(endog, "name", None) in (None, "") else str(endog.name)
         if response in table.names and response != "y":
             raise DataError(f"X has a column {response!r}, which is the response. Drop it from X.")

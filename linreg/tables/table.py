@@ -10,8 +10,10 @@ import pandas as pd
 
 from linreg.arrays import Array
 from linreg.errors import DataError, count, listing
+from linreg.extras import require
 from linreg.tables.columns import Column, from_dictionary, normalize, take
 from linreg.tables.fingerprint import fingerprint
+from linreg.tables.written import index_columns, is_unnamed_index
 
 _PANDAS_3 = int(pd.__version__.partition(".")[0]) >= 3
 
@@ -20,6 +22,7 @@ class Table(ABC):
     """Columns by the text of their names. Later edits of the user's data do not reach it."""
 
     is_trimmed = False  # whether pickling has left columns out
+    stored_index: frozenset[str] = frozenset()  # columns that were the index of a pandas frame
 
     def __init__(self, labels: Iterable[Any], index: pd.Index, is_shared: bool = False) -> None:
         self.labels = list(labels)
@@ -60,6 +63,15 @@ class Table(ABC):
                     f"The column {name!r} has been edited since the model was made, through an "
                     "array whose memory the table shares. Make the model again, from a copy."
                 )
+
+    @property
+    def data_names(self) -> list[str]:
+        """The columns that "all columns" means. A stored index is read only by its name."""
+        return [
+            name
+            for name in self.names
+            if name not in self.stored_index and not is_unnamed_index(name)
+        ]
 
     def column(self, name: str) -> Column:
         """The column ``name``, in the form that ``normalize`` gives."""
@@ -144,6 +156,8 @@ class _ArrowTable(Table):
         frame = nw.from_native(native, eager_only=True).clone()
         super().__init__(frame.columns, pd.RangeIndex(len(frame)), lasting)
         self._frame, self._native = frame, frame.to_native()
+        if frame.implementation.is_pyarrow():
+            self.stored_index = index_columns(native.schema.pandas_metadata)
 
     def read(self, position: int) -> Any:
         frame = self._frame
@@ -195,6 +209,9 @@ def as_table(data: Any, lasting: bool = True) -> Table:
         return _from_mapping({name: data[name] for name in data.dtype.names})
     if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
         return _PandasTable(pd.DataFrame(data), lasting=False)
+    batches = data if isinstance(data, list | tuple) else [data]
+    if batches and all(type(batch).__name__ == "RecordBatch" for batch in batches):
+        data = _from_batches(batches)
     if nw.dependencies.is_into_dataframe(data):
         labels = getattr(data, "column_names", ())
         if repeated := [label for label in labels if labels.count(label) > 1]:
@@ -204,6 +221,14 @@ def as_table(data: Any, lasting: bool = True) -> Table:
         f"The data must be a pandas, polars or pyarrow table or a dict of columns, not a "
         f"{type(data).__name__}. Name the columns, as in {{'x': [1, 2]}}, or use OLS(y, X)."
     )
+
+
+def _from_batches(batches: Iterable[Any]) -> Any:
+    arrow = require("pyarrow")
+    try:
+        return arrow.Table.from_batches(batches)
+    except arrow.ArrowInvalid as error:
+        raise DataError(f"Give the record batches the same columns and types. {error}") from error
 
 
 def _from_mapping(data: Mapping[Any, Any]) -> Table:
