@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from linreg.errors import DataError
+from linreg.tables.chunks import Merge, Source, changed
 from linreg.tables.columns import Column, factorize, floats, kind_of
 from linreg.tables.misread import missing_column
-from linreg.tables.sources import Merge, Source, changed
 from linreg.tables.table import Table
 
 
