@@ -15,8 +15,8 @@ from linreg.design.screen import Screen
 from linreg.design.survey import Lonely, drop_lonely, survey
 from linreg.design.values import evaluate
 from linreg.errors import DataError, OptionError, UnavailableError
+from linreg.tables.chunks import Source
 from linreg.tables.reader import Reader
-from linreg.tables.sources import Source
 from linreg.tables.table import Table
 
 
@@ -86,6 +86,15 @@ class Stream:
             f"{purpose} would need every row in memory, and this model reads its data in chunks. "
             "Use predict() on one chunk at a time, or fit a sample that fits in memory."
         )
+
+    def require_order(self, purpose: str) -> None:
+        """Refuse if the order of the rows is an accident of how they are stored or computed."""
+        source = self.reader.source
+        if reason := source.why_unordered():
+            raise UnavailableError(
+                f"{purpose} needs the rows in order of time. {source.name} has no defined order: "
+                f"{reason}"
+            )
 
     def beside(self) -> Callable[[Sample], Sample]:
         """A function from another model's chunk to this one's."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from linreg.arrays import Array, ratio
 from linreg.design.sample import Sample
+from linreg.design.stream import Stream
 from linreg.fit.record import Fit
 from linreg.inference.covariance import Covariance
 from linreg.options import whole
@@ -41,6 +42,8 @@ def newey_west(fit: Fit, maxlags: int | None = None, use_correction: bool = Fals
     if maxlags is None:
         maxlags = min(math.floor(4 * (fit.nobs / 100) ** (2 / 9)), fit.nobs - 1)
     lags = whole("maxlags", maxlags, 0, fit.nobs - 1)
+    if lags and isinstance(fit.rows, Stream):
+        fit.rows.require_order("HAC")
     run = fit.rows.reduce(functools.partial(_sum, fit.detached(), lags), _Run.merge)
     meat = run.meat * ratio(fit.nobs if use_correction else fit.df_resid, fit.df_resid)
     return Covariance("HAC", f"HAC (Newey-West, {lags} lags)", fit.df_resid, meat=meat, lags=lags)
