@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from numbers import Integral, Real
-from types import NoneType, UnionType
+from types import UnionType
 from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin
 
 import numpy as np
@@ -99,9 +99,10 @@ def _suits(value: object, annotation: Any) -> bool:
         return isinstance(value, str | Integral | None)
     if kind is Sequence and isinstance(value, Sequence):
         return all(_suits(item, parts[0]) for item in value)
-    if kind in (Any, inspect.Parameter.empty) or not isinstance(kind, type | None):
-        return True
-    return isinstance(value, {None: NoneType, int: Integral, float: Real}.get(kind, kind))
+    if kind in (Any, inspect.Parameter.empty) or not isinstance(kind, type):
+        return kind is not None or value is None
+    wider: dict[type, type] = {int: Integral, float: Real}
+    return isinstance(value, wider.get(kind, kind))
 
 
 def check_keywords(label: str, given: Iterable[str], known: Collection[str]) -> None:

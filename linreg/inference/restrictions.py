@@ -114,8 +114,8 @@ def _read_text(text: str, names: Sequence[str]) -> list[Array]:
         return [row for equation in equations for row in _equations(equation, len(names))]
     except (SyntaxError, ArithmeticError, RecursionError, MemoryError):
         raise FormulaError(
-            f"{listing([text])} is not a linear hypothesis. Write it like 'a = 0, 2 * b - c = 1'; for "
-            "other functions use delta_method."
+            f"{listing([text])} is not a linear hypothesis. Write it like 'a = 0, 2 * b - c = 1'; "
+            "for other functions use delta_method."
         ) from None
 
 

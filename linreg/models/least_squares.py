@@ -78,8 +78,8 @@ def ols(
         A formula is code: never take one from someone you do not trust.
     data : table or source
         A pandas, polars or pyarrow table, or a dict of columns. For data beyond memory: a Parquet
-        path, a pyarrow dataset, a polars LazyFrame, a Dask DataFrame, or a function that returns
-        an iterator of frames.
+        path or pattern, a pyarrow dataset, a polars LazyFrame, a DuckDB relation, a Dask
+        DataFrame, or a function that returns an iterator of frames.
     weights : str, Series or array, optional
         Inverse variances: a column's name, a Series matched by index, or an array matched by
         position. Rows of weight 0 are dropped.

@@ -38,7 +38,7 @@ class _FunctionSource(LocalSource):
         first = next((table for table in self._tables() if len(table)), None)
         if first is None:
             raise DataError(f"{self.name} gave no rows.")
-        self.header = first.part(first.names, np.arange(min(len(first), 50)))
+        self.header = first.part(first.names, np.arange(min(len(first), 50))).using(())
         self.header.stored_index = first.stored_index
 
     def __getstate__(self) -> bytes:
@@ -55,6 +55,8 @@ class _FunctionSource(LocalSource):
 
     def chunks(self, columns: Sequence[str]) -> Iterator[tuple[Table, str]]:
         started = False
+        for name in columns:
+            self.header.use(name)
         for number, table in enumerate(self._tables(), 1):
             if len(table) and not started:
                 # A shared iterator would otherwise lose its first chunks without a trace.

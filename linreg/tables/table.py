@@ -124,11 +124,13 @@ class _ChangedTable(Table):
     def __init__(self, base: Table, name: str, column: Column, without: Container[str]) -> None:
         kept = [label for label in base.labels if str(label) not in without]
         super().__init__(kept if name in map(str, kept) else [*kept, name], base.index)
-        self._base, self._columns[name] = base, column
+        self._base, self._name, self._column = base, name, column
+        self.stored_index = base.stored_index
         self._used = None if base._used is None else base._used | {name}
 
     def read(self, position: int) -> Any:
-        return self._base.column(str(self.labels[position]))
+        name = str(self.labels[position])
+        return self._column if name == self._name else self._base.column(name)
 
     def check_unchanged(self) -> None:
         self._base.check_unchanged()
