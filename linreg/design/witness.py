@@ -15,7 +15,7 @@ from linreg.design.memory import Key, Memory
 from linreg.design.recipe import Recipe
 from linreg.design.values import Values, evaluate
 from linreg.errors import LinregError
-from linreg.tables.columns import floats, gaps, kind_of
+from linreg.tables.columns import Column, floats, gaps, kind_of
 from linreg.tables.table import Table
 
 
@@ -33,15 +33,14 @@ class Witness:
         size = len(table)
         groups = [np.linspace(size - 1, 0, min(16, (size + 1) // 2)).astype(int)]
         alone = {size // 2}
-        for column in map(table.column, recipe.columns[:3]):
-            if (missing := gaps(column)) is not None and kind_of(column) == "number":
+        # Among the results too: a rare one may be the only sign that other rows were read.
+        results = values.data if values.data.ndim == 1 else values.data[:, 0]
+        for column in (*map(table.column, recipe.columns), results):
+            alone.update(extreme_rows(column))
+            if (missing := gaps(column)) is not None:
                 alone.add(int(missing.argmax()))
-            if kind_of(column) == "number" and (missing is None or not missing.all()):
-                alone |= {int(np.nanargmin(floats(column))), int(np.nanargmax(floats(column)))}
-            elif kind_of(column) != "number":
-                alone.update(pd.Series(column[:1000]).drop_duplicates().index[:3].tolist())
         groups += [np.array([row]) for row in sorted(alone)]
-        cases = tuple((table.part(recipe.columns, rows), _outcome(values, rows)) for rows in groups)
+        cases = tuple((table.part(recipe.columns, rows), outcome(values, rows)) for rows in groups)
         return cls(cases, "a predictor" if values.labels is None else "labels", values.ordered)
 
     def agrees(self, recipe: Recipe, states: dict[Key, Any]) -> bool:
@@ -53,18 +52,30 @@ class Witness:
                 values = evaluate(recipe, table, Memory("replay", states), self.wanted)
             except LinregError:
                 return False
-            if not _same(_outcome(values, np.arange(len(table))), expected):
+            if not same(outcome(values, np.arange(len(table))), expected):
                 return False
         return True
 
 
-def _outcome(values: Values, rows: Array) -> Any:
+def extreme_rows(column: Column) -> list[int]:
+    """The rows of the lowest and the highest number, or of the first few labels."""
+    if kind_of(column) not in ("number", "boolean"):
+        return pd.Series(column[:1000]).drop_duplicates().index[:3].tolist()
+    numbers = floats(column)
+    if np.isnan(numbers).all():
+        return []
+    return [int(np.nanargmin(numbers)), int(np.nanargmax(numbers))]
+
+
+def outcome(values: Values, rows: Array) -> Any:
+    """The numbers or labels of some rows."""
     if values.labels is None:
         return values.data[rows].astype(float)
     return [values.labels[code] if code >= 0 else None for code in values.data[rows]]
 
 
-def _same(got: Any, expected: Any) -> bool:
+def same(got: Any, expected: Any) -> bool:
+    """Whether two outcomes are equal but for rounding."""
     if isinstance(got, list) or isinstance(expected, list):
         return type(got) is type(expected) and got == expected
     return got.shape == expected.shape and np.allclose(got, expected, 1e-11, 0, equal_nan=True)
