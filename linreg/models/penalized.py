@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from linreg.design.plan import Plan
-from linreg.design.sample import RowSource
+from linreg.design.sample import RowSource, Sample
 from linreg.errors import OptionError
 from linreg.fit.least_squares import reduce_rows
 from linreg.fit.penalty import Penalized
@@ -14,6 +14,7 @@ from linreg.models.base import Model, private, specify
 from linreg.options import choice, fraction, positive, public
 from linreg.results.penalized import PenalizedResult
 from linreg.selection.folds import make_folds
+from linreg.selection.leakage import refuse_leaks
 from linreg.selection.penalty import fold_curve, leave_one_out_curve
 from linreg.selection.validation import choose
 from linreg.tables.sources import Source
@@ -80,6 +81,8 @@ class PenalizedModel(Model):
         else:
             alpha = positive("alpha", alpha)
             return PenalizedResult(self, problem.fit(rows, alpha), problem, alpha, None, options)
+        if isinstance(rows, Sample):  # terms that read other rows are refused in chunks
+            refuse_leaks(rows, relearns=False)
         if not self.l1_ratio and (folds is None or (isinstance(folds, str) and folds == "loo")):
             rmse, se = leave_one_out_curve(problem, rows, alphas)
         else:

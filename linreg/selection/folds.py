@@ -26,6 +26,7 @@ class Folds:
 
     parts: Array
     forward: bool = False
+    times: Array | None = None  # each row's rank in time, going forward
 
     @cached_property
     def members(self) -> list[Array]:
@@ -85,7 +86,8 @@ def make_folds(
         return [Folds(parts)]
     size = int(units.max()) + 1
     if time is not None:
-        return [Folds(units * (whole("folds", folds, 1, size - 1) + 1) // size, forward=True)]
+        parts = units * (whole("folds", folds, 1, size - 1) + 1) // size
+        return [Folds(parts, forward=True, times=units)]
     number, draws = whole("folds", folds, 2, size), generator(seed)
     return [Folds((draws.permutation(size) % number)[units]) for _ in range(repeats)]
 

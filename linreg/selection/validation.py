@@ -18,6 +18,7 @@ from linreg.fit.record import Fit
 from linreg.inference.prediction import predict_rows
 from linreg.progress import progress
 from linreg.selection.folds import Folds
+from linreg.selection.leakage import refuse_leaks
 from linreg.selection.pool import Pool
 from linreg.selection.subsets import best_of_each_size
 
@@ -59,6 +60,7 @@ def training_fits(
 
 def held_out_errors(plan: Plan, sample: Sample, folds: Folds, estimator: Estimator | None) -> Array:
     """Each row's error when it is held out; NaN if it never is, or cannot be predicted."""
+    refuse_leaks(sample, folds.times)
     design = sample.design
     relearn = _learns(design) and not (estimator is None and _span_is_fixed(design))
     if folds.is_leave_one_out and estimator is None and not relearn and len(design.absorbed) < 2:
@@ -73,6 +75,7 @@ def held_out_errors(plan: Plan, sample: Sample, folds: Folds, estimator: Estimat
 def search_errors(plan: Plan, pool: Pool, folds: Folds, method: str, sizes: Sequence[int]) -> Array:
     """Held-out errors for each size, with the search repeated on each training part."""
     sample = pool.full.rows.in_memory("Cross-validation")
+    refuse_leaks(sample, folds.times)
     relearn = _learns(sample.design) and not _span_is_fixed(sample.design)
     errors, reached = np.full((len(sizes), len(sample)), np.nan), len(sizes)
     for rows, fit, test in training_fits(plan, sample, folds, relearn):
