@@ -127,7 +127,10 @@ def test_row_order_and_coding_change_nothing():
     shuffled = ols("y ~ x * g + z", data.sample(frac=1, random_state=1)).fit()
     close(shuffled.tidy(), result.tidy(), 1e-10)
     for coding in ("Sum", "Helmert", "Poly", "Diff", "Treatment('c')"):
-        close(ols(f"y ~ x * C(g, {coding}) + z", data).fit().fittedvalues, result.fittedvalues)
+        close(
+            ols(f"y ~ x * C(g, {coding}, levels=list('abcd')) + z", data).fit().fittedvalues,
+            result.fittedvalues,
+        )
 
 
 @pytest.mark.parametrize("rows", [3, 50, 599])

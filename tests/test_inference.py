@@ -125,7 +125,12 @@ def test_glsar_is_gls_at_its_own_process(auto, order):
 
 @pytest.mark.parametrize("typ", [1, 2, 3])
 @pytest.mark.parametrize(
-    "shelf", ["ShelveLoc", "C(ShelveLoc, Treatment('Good'))", "C(ShelveLoc, Diff)"]
+    "shelf",
+    [
+        "ShelveLoc",
+        "C(ShelveLoc, Treatment('Good'))",
+        "C(ShelveLoc, Diff, levels=['Bad', 'Medium', 'Good'])",
+    ],
 )
 def test_anova_agrees_with_r_under_weights_and_any_coding(carseats, typ, shelf):
     result = ols(f"Sales ~ {shelf} * US * Price + Age", carseats, weights="Population").fit()

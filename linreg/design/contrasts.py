@@ -1,17 +1,19 @@
 """How the levels of a factor become columns."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from formulaic.transforms import contrasts
 
 from linreg import limits
 from linreg.arrays import Array
-from linreg.errors import DataError, LimitError, OptionError, did_you_mean, listing
+from linreg.errors import DataError, LimitError, OptionError, did_you_mean, listing, warn
 from linreg.options import public
-from linreg.tables.columns import Column
+from linreg.tables.columns import Column, is_narrow, stored_dtype
 
 
 @public
@@ -48,7 +50,81 @@ def C(data: Column, contrasts: Any = None, *, levels: Sequence[Any] | None = Non
             f"The second argument of C() is a coding such as Sum or Treatment({contrast!r}), "
             f"not {contrast!r}."
         )
-    return Factor(data, contrast, levels)
+    if levels is not None:
+        is_list = pd.api.types.is_list_like(levels) and not isinstance(levels, Set)
+        if not is_list or not all(map(pd.api.types.is_hashable, named := list(levels))):
+            raise OptionError(
+                f"levels= in C() is a list of the levels in order, as in levels=['low', 'high'], "
+                f"not {levels!r:.60}."
+            )
+        levels = as_written(named, data)
+    return Factor(data, _checked(contrast, data), levels)
+
+
+def _checked(contrast: Any, data: Column) -> Any:
+    if not isinstance(contrast, contrasts.TreatmentContrasts):
+        return contrast
+    if not pd.api.types.is_hashable(contrast.base):
+        raise OptionError(f"Treatment() takes one level, not {contrast.base!r:.60}.")
+    return replace(contrast, base=as_written([contrast.base], data)[0])
+
+
+def as_written(labels: Any, column: Column) -> list[Any]:
+    """Labels of ``column`` as a list, in which the float32 nearest to 0.3 is 0.3."""
+    dtype = stored_dtype(column)
+    labels = labels if isinstance(labels, list) else labels.tolist()
+    if not is_narrow(dtype):
+        return labels
+    return [float(str(dtype.type(v))) if isinstance(v, float | np.floating) else v for v in labels]
+
+
+def settle_order(
+    label: str, contrast: Any, labels: Sequence[Any], used: list[int], declared: bool
+) -> Any:
+    """A coding that depends on the order of levels, fitted to the ``used`` among ``labels``."""
+    levels = [labels[code] for code in used]
+    is_trend = isinstance(contrast, contrasts.PolyContrasts)
+    has_own_scores = is_trend and isinstance(contrast.scores, Mapping)
+    if not (declared or has_own_scores) and any(isinstance(level, str) for level in levels):
+        problem = (
+            f"{label} depends on the order of the levels, and text has only that of the alphabet. "
+            f"Give the order in C(), as levels=[{listing(levels, 12)}] rearranged, or use an "
+            "ordered Categorical."
+        )
+        if is_trend:
+            raise DataError(problem)
+        # These name their levels, so the order can be read from the coefficients.
+        is_stepwise = isinstance(contrast, contrasts.HelmertContrasts | contrasts.DiffContrasts)
+        if is_stepwise and len(levels) > 2:
+            warn(problem)
+    if not is_trend:
+        return contrast
+    if contrast.scores is not None:
+        scores = _given_scores(contrast.scores, labels, used, declared)
+    elif all(isinstance(level, Real) for level in levels) and levels == sorted(levels):
+        scores = levels
+    elif all(isinstance(level, Real) for level in levels) and levels == sorted(levels)[::-1]:
+        scores = [-level for level in levels]
+    else:
+        # A declared level that no row has still takes up its step.
+        scores = used if declared else list(range(len(used)))
+    usable = {score for score in scores if isinstance(score, Real) and np.isfinite(float(score))}
+    if len(usable) < len(levels):
+        raise OptionError(
+            f"{label} needs a different finite score for each of {listing(levels, 12)}. "
+            "Give them in order, as in Poly(scores=[1, 2, 5])."
+        )
+    # Long integers differ in their last digits only.
+    return contrasts.PolyContrasts([float(score - scores[0]) for score in scores])
+
+
+def _given_scores(given: Any, labels: Sequence[Any], used: list[int], declared: bool) -> list[Any]:
+    if isinstance(given, Mapping):
+        return [given.get(labels[code]) for code in used]
+    scores = np.ravel(given).tolist()
+    if declared and len(scores) == len(labels):
+        return [scores[code] for code in used]
+    return scores if len(scores) == len(used) else []
 
 
 @dataclass(frozen=True)
@@ -105,6 +181,8 @@ def reduced_coding(label: str, levels: Sequence[Any], contrast: Any) -> Coding:
     except (ValueError, TypeError, IndexError) as error:
         message = f"The coding of {label} does not suit its levels, {listing(levels)}: {error}"
         raise OptionError(message) from error
+    if not np.isfinite(matrix).all():
+        raise OptionError(f"The coding of {label} has a missing or infinite number. Fill it.")
     if matrix.shape[1] != size - 1:
         raise OptionError(f"The coding of {label} needs {size - 1} columns for its {size} levels.")
     pattern = contrast.get_factor_format(levels, reduced_rank=True)

@@ -12,7 +12,7 @@ from linreg.design.recipe import Recipe
 from linreg.design.sample import Sample
 from linreg.design.screen import Screen, drop_singletons, no_rows
 from linreg.design.values import Values, evaluate
-from linreg.design.variable import Variable, level_counts, settle_levels
+from linreg.design.variable import Variable, level_counts, settle_contrast, settle_levels
 from linreg.design.witness import Witness
 from linreg.errors import DataError
 from linreg.tables.table import Table
@@ -78,7 +78,9 @@ def describe(
     is_coarse = values.data.dtype.kind == "f" and values.data.itemsize < 8
     precision = float(np.finfo(values.data.dtype).eps) / 2 if is_coarse else 0.0
     contrast = values.factor.contrast if values.factor else None
-    return Variable(recipe, memory.states, values.suffixes, None, contrast, witness, precision)
+    return Variable(
+        recipe, memory.states, values.suffixes, None, contrast, witness, precision, values.narrow
+    )
 
 
 def with_levels(
@@ -87,7 +89,8 @@ def with_levels(
     """A factor with its levels, and their positions among the labels of ``values``."""
     order = settle_levels(variable.label, values, counts, absorbed)
     labels = values.labels or ()
-    return dataclasses.replace(variable, levels=[labels[code] for code in order]), order
+    levels, contrast = [labels[code] for code in order], settle_contrast(variable, values, order)
+    return dataclasses.replace(variable, levels=levels, contrast=contrast), order
 
 
 @np.errstate(all="ignore")

@@ -14,19 +14,19 @@ import numpy as np
 import pandas as pd
 
 from linreg.arrays import Array
-from linreg.design import contrasts, foreign, operations
+from linreg.design import contrasts, foreign, integers, operations
 from linreg.design.memory import Learner, Memory
 from linreg.design.moments import Moments
 from linreg.design.operations import Rows, gaps_in, with_gaps
 from linreg.design.recipe import ELEMENTWISE, LEARNING, PASS_THROUGH, Recipe, outside_data
-from linreg.errors import FormulaError
+from linreg.errors import FormulaError, warn
 from linreg.formula.expression import Expression, dotted
 from linreg.tables.columns import gaps
 from linreg.tables.table import Table
 
 _AGGREGATES: dict[str, Callable[[Moments], float]] = {
     "mean": lambda moments: moments.mean,
-    "sum": lambda moments: moments.mean * moments.count,
+    "sum": lambda moments: moments.mean * moments.count if moments.total is None else moments.total,
     "min": lambda moments: moments.low,
     "max": lambda moments: moments.high,
     "std": lambda moments: moments.std(),
@@ -130,11 +130,31 @@ class Interpreter:
             self.value(side) if kind in (ast.In, ast.NotIn) else self.operand(side)
             for kind, side in zip(kinds, node.comparators)
         ]
+        if kinds[0] in (ast.In, ast.NotIn):
+            self.point_out_near_misses(sides[0], sides[1])
         results = [
             self.computed(node, operations.compare(kind, left, right), [left, right])
             for kind, left, right in zip(kinds, sides, sides[1:])
         ]
         return self.joined(node, ast.And, results) if results[1:] else results[0]
+
+    def point_out_near_misses(self, column: Any, listed: Any) -> None:
+        """pandas compares float32 with one constant in float32, but with a list in float64."""
+        if self.memory.mode != "learn" or not (isinstance(column, Rows) and column.is_coarse):
+            return
+        values = column.as_in_pandas()
+        for value in listed if isinstance(listed, list | tuple) else ():
+            if (
+                type(value) is float
+                and value != float(values.dtype.type(value))
+                and value in values
+            ):
+                warn(
+                    f"{column.code} is {values.dtype}, so in {self.recipe.expression.label} its "
+                    f"{value} differs from the {value} in the list, as in pandas. Write the list "
+                    f"as np.{values.dtype}([...])."
+                )
+                return
 
     def computed(self, node: ast.AST, result: Any, inputs: list[Any]) -> Any:
         """Wrap a result that came from rows, noting where it is NaN and its inputs are not."""
@@ -164,7 +184,7 @@ class Interpreter:
             if not arguments or not isinstance(arguments[0], Rows) or arguments[0].kind == "other":
                 raise FormulaError(f"The first argument of {name}() must be a column of the data.")
             if function is contrasts.C:
-                return Rows(function(arguments[0].column, *arguments[1:], **keywords), node)
+                return Rows(function(arguments[0].as_in_pandas(), *arguments[1:], **keywords), node)
             return self.transform(node, function, arguments, keywords)
         if isinstance(function, np.ufunc) or name in ELEMENTWISE:
             return self.elementwise(node, function, arguments, keywords)
@@ -199,10 +219,19 @@ class Interpreter:
         for value, source in zip(arguments, node.args):
             if inputs and not isinstance(value, Rows) and np.ndim(value):
                 raise outside_data(ast.unparse(source))
-        role = f"what goes into {name}()"
-        values = [value.numbers(role) if isinstance(value, Rows) else value for value in arguments]
-        result = function(*values, **keywords)
-        if inputs and result.dtype.kind != "f" and name not in foreign.READ_GAPS:
+        if not inputs:
+            return function(*arguments, **keywords)
+        if isinstance(function, np.ufunc) and function not in integers.EXACT:
+            keeps_integers = f"{'q' * function.nin}->q" in function.types
+            if keeps_integers and any(v.is_integer and integers.is_long(v.data) for v in inputs):
+                return self.foreign(node, name, function, arguments, keywords)
+        with_options = functools.partial(function, **keywords) if keywords else function
+        result = operations.calculate(with_options, arguments, f"what goes into {name}()")
+        if (
+            isinstance(result, np.ndarray)
+            and result.dtype == bool
+            and name not in foreign.READ_GAPS
+        ):
             result = with_gaps(result, gaps_in(inputs))
         return self.computed(node, result, arguments)
 
@@ -214,7 +243,10 @@ class Interpreter:
         name = attributes[-1]
         is_plain = len(attributes) == 1 and not arguments and not keywords
         if name in _AGGREGATES and is_plain and owner.kind in ("number", "boolean"):
-            return _AGGREGATES[name](self.learner(node).moments(owner.numbers(), 1))
+            values = integers.unpack(owner.data) if owner.is_integer else owner.numbers()
+            if owner.is_integer and (missing := gaps(owner.column)) is not None:
+                values = values[~missing]
+            return _AGGREGATES[name](self.learner(node).moments(values, 1))
 
         def bound(series: Any, /, *rest: Any, **options: Any) -> Any:
             return functools.reduce(getattr, attributes, series)(*rest, **options)
@@ -251,18 +283,22 @@ class Interpreter:
                     self.table
                 ):
                     raise outside_data(f"An argument of {ast.unparse(node)}")
-        result, made_nan = foreign.call(name, function, arguments, keywords)
+        if name in ("isin", "cut") and len(given) > 1:
+            self.point_out_near_misses(*given[:2])
+        call = foreign.Call(name, function, arguments, keywords)
+        (result, made_nan), coarse = foreign.evaluate(call, ast.unparse(node))
+        self.ordered |= name in foreign.LOOK_UP and len(inputs) > 1
         self.ordered |= name in foreign.USE_ORDER
         if not (
             pd.api.types.is_scalar(result) or isinstance(result, dict) or hasattr(result, "shape")
         ):
-            return Rows(result, node)
+            return Rows(call, node)
         if np.shape(result)[:1] != (len(self.table),):
             if self.memory.mode in ("replay", "predict"):
                 raise FormulaError(f"{ast.unparse(node)} did not give one value for each row.")
             return learner.whole(lambda: result, "Compute it first and write the number.")
         self.opaque = True
-        rows = Rows(foreign.as_column(name, result, inputs), node)
+        rows = Rows(foreign.as_column(name, result, inputs, coarse), node)
         if made_nan:
             self.invalid = _union(self.invalid, _fresh_gaps(rows, inputs))
         elif not self.ordered and name not in foreign.MAKE_GAPS:

@@ -1,6 +1,6 @@
 """What a transform may learn from a column exactly, whole or chunk by chunk."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,10 +23,16 @@ class Moments:
     distinct: Array  # up to degree + 1 different values, which bound the degree that exists
     centers: Array
     spreads: Array
+    total: int | None = None  # the sum, if the column is of integers
 
     @classmethod
     def of(cls, x: Array, degree: int) -> "Moments":
-        """The summary of the finite values of ``x``."""
+        """The summary of the finite values of ``x``. The range of integers is exact."""
+        if x.dtype.kind != "f" and len(x):
+            low, high = int(x.min()), int(x.max())
+            fits = max(-low, high) * len(x) < 2**63
+            total = int(x.sum()) if fits else sum(x.tolist())
+            return replace(cls.of(x.astype(np.float64), degree), low=low, high=high, total=total)
         if not np.isfinite(x.sum()):
             x = x[np.isfinite(x)]
         if not len(x):
@@ -46,8 +52,9 @@ class Moments:
         distinct = np.union1d(self.distinct, other.distinct)[: self.degree + 1]
         shift, centers, spreads = _recurrence(nodes, weights, len(distinct) - 1)
         low, high = min(self.low, other.low), max(self.high, other.high)
-        total = self.count + other.count
-        return Moments(self.degree, total, low, high, self.mean + shift, distinct, centers, spreads)
+        count, mean = self.count + other.count, self.mean + shift
+        total = None if self.total is None or other.total is None else self.total + other.total
+        return Moments(self.degree, count, low, high, mean, distinct, centers, spreads, total)
 
     def std(self, ddof: int = 1) -> float:
         """The standard deviation."""

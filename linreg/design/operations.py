@@ -1,6 +1,11 @@
-"""Arithmetic, comparisons and logic on columns: in float64, and missing where an input is."""
+"""Arithmetic, comparisons and logic on columns, missing where an input is.
+
+Integers stay exact and floats are computed in float64. But a comparison or a rounding takes
+float32 as pandas does, since 0.3 in float32 is above 0.3 in float64.
+"""
 
 import ast
+import functools
 import operator
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -10,10 +15,11 @@ import numpy as np
 import pandas as pd
 
 from linreg.arrays import Array
+from linreg.design import integers
 from linreg.design.contrasts import Factor
 from linreg.design.transforms import Basis
 from linreg.errors import FormulaError
-from linreg.tables.columns import floats, gaps, kind_of
+from linreg.tables.columns import floats, gaps, is_narrow, kind_of
 from linreg.tables.misread import not_numbers
 
 Operations = dict[type, Callable[..., Any]]
@@ -37,6 +43,27 @@ COMPARISONS: Operations = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
+_UFUNCS: dict[Callable[..., Any], np.ufunc] = {
+    operator.add: np.add,
+    operator.sub: np.subtract,
+    operator.mul: np.multiply,
+    operator.floordiv: np.floor_divide,
+    operator.mod: np.remainder,
+    operator.pow: np.power,
+    operator.neg: np.negative,
+    operator.pos: np.positive,
+    operator.eq: np.equal,
+    operator.ne: np.not_equal,
+    operator.lt: np.less,
+    operator.le: np.less_equal,
+    operator.gt: np.greater,
+    operator.ge: np.greater_equal,
+}
+# The last digit of an input can move these by a whole step.
+_JUMPS = {
+    *(np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal, np.sign),
+    *(np.floor_divide, np.remainder, np.fmod, np.floor, np.ceil, np.trunc, np.rint, np.heaviside),
+}
 LOGIC: Operations = {
     ast.BitAnd: operator.and_,
     ast.And: operator.and_,
@@ -45,6 +72,14 @@ LOGIC: Operations = {
     ast.Invert: operator.invert,
     ast.Not: operator.invert,
 }
+
+
+@dataclass(frozen=True)
+class Widened:
+    """Numbers computed in float64 from float32, and a way to what pandas would have computed."""
+
+    fine: Array
+    coarse: Callable[[], Array]
 
 
 @dataclass(frozen=True)
@@ -64,6 +99,10 @@ class Rows:
         """The value as an array or a Series."""
         if isinstance(self.data, Basis):
             return self.data.matrix
+        if isinstance(self.data, Widened):
+            return self.data.fine
+        if isinstance(self.data, integers.Wide):
+            return self.data.rounded
         return self.data.column if isinstance(self.data, Factor) else self.data
 
     @property
@@ -72,6 +111,25 @@ class Rows:
         if isinstance(self.data, Factor):
             return "category"
         return kind_of(self.column) if isinstance(self.column, np.ndarray | pd.Series) else "other"
+
+    @property
+    def is_integer(self) -> bool:
+        """Whether it is numbers of an integer type."""
+        is_packed = self.kind == "number" and self.column.dtype.kind in "iu"
+        return is_packed or isinstance(self.data, integers.Wide)
+
+    @property
+    def is_coarse(self) -> bool:
+        """Whether pandas would hold it in float32 or float16."""
+        return isinstance(self.data, Widened) or is_narrow(getattr(self.data, "dtype", None))
+
+    def as_in_pandas(self) -> Any:
+        """The column in the precision that pandas would have, unless that overflows."""
+        if not isinstance(self.data, Widened):
+            return self.column
+        coarse = self.data.coarse()
+        overflows = (np.isfinite(self.data.fine) & ~np.isfinite(coarse)).any()
+        return self.data.fine if overflows else coarse
 
     def numbers(self, role: str = "what goes into arithmetic") -> Array:
         """The value as float64."""
@@ -108,26 +166,80 @@ def arithmetic(kind: type, operands: list[Any]) -> Any:
     if any(value.kind == "date" for value in rows) and kind in (ast.Add, ast.Sub, ast.Div):
         return ARITHMETIC[kind](*(v.column if isinstance(v, Rows) else v for v in operands))
     if rows:
-        values: list[Any] = [v.numbers() if isinstance(v, Rows) else float(v) for v in operands]
-        if any(np.ndim(value) == 2 for value in values):
-            values = [value[:, None] if np.ndim(value) == 1 else value for value in values]
-        result = ARITHMETIC[kind](*values)
-        # IEEE makes NaN**0 and 1**NaN both 1.
-        return with_gaps(result, gaps_in(rows)) if kind is ast.Pow else result
+        return calculate(ARITHMETIC[kind], operands, "what goes into arithmetic")
+    operands = list(map(_plain, operands))
     if kind is ast.Pow:
         # Python's integers would compute 9**9**9 digit by digit.
         result = np.float64(operands[0]) ** np.float64(operands[1])
+        if all(isinstance(v, int) for v in operands) and operands[1] >= 0 and np.isfinite(result):
+            return operands[0] ** operands[1]
         return int(result) if result.is_integer() and abs(result) < 2**53 else result
     return ARITHMETIC[kind](*operands)
 
 
+def calculate(function: Callable[..., Any], operands: list[Any], role: str) -> Any:
+    """An operator or an elementwise function on numeric columns and constants."""
+    operands = list(map(_plain, operands))
+    rows = [value for value in operands if isinstance(value, Rows)]
+    ufunc: Any = _UFUNCS.get(function, function)
+    if ufunc in integers.EXACT and all(map(_is_whole, operands)):
+        unpacked = [integers.unpack(v.data) if isinstance(v, Rows) else int(v) for v in operands]
+        if (exact := integers.compute(ufunc, unpacked, gaps_in(rows))) is not None:
+            return exact
+    fine = [v.numbers(role) if isinstance(v, Rows) else float(v) for v in operands]
+
+    def on(values: list[Any]) -> Any:
+        if any(np.ndim(value) == 2 for value in values):
+            values = [value[:, None] if np.ndim(value) == 1 else value for value in values]
+        result = function(*values)
+        # IEEE makes NaN**0 and 1**NaN both 1.
+        return with_gaps(result, gaps_in(rows)) if ufunc is np.power else result
+
+    def coarse() -> Any:
+        return on([_coarse(v) if isinstance(v, Rows) else _weak(v, rows) for v in operands])
+
+    if not any(value.is_coarse for value in rows):
+        return on(fine)
+    if ufunc in _JUMPS:
+        return coarse()
+    result = on(fine)
+    is_float = result.dtype.kind == "f" and result.ndim == 1
+    return Widened(result, functools.cache(coarse)) if is_float else result
+
+
+def _plain(value: Any) -> Any:
+    """numpy's scalars wrap, and force their precision on a column. Python's do neither."""
+    return value.item() if isinstance(value, np.floating | np.integer | np.bool_) else value
+
+
+def _is_whole(value: Any) -> bool:
+    if isinstance(value, Rows):
+        return (value.is_integer or value.kind == "boolean") and value.column.ndim == 1
+    return isinstance(value, int)
+
+
+def _coarse(value: Rows) -> Array:
+    column = value.as_in_pandas()
+    return column if isinstance(column, np.ndarray) else floats(column)
+
+
+def _weak(constant: float, rows: list[Rows]) -> float | np.float64:
+    """A constant takes the precision of the columns, unless it is out of their range."""
+    most = min(float(np.finfo(_coarse(v).dtype).max) for v in rows if v.is_coarse)
+    return float(constant) if abs(constant) <= most else np.float64(constant)
+
+
 def compare(kind: type, left: Any, right: Any) -> Any:
     """A comparison, which is missing where either side is."""
-    sides = [_comparable(side) for side in (left, right)]
+    sides = [side.as_in_pandas() if isinstance(side, Rows) else side for side in (left, right)]
     if kind in (ast.In, ast.NotIn):
-        if not isinstance(left, Rows) or isinstance(right, Rows):
+        items = right if isinstance(right, list | tuple) else [right]
+        if not isinstance(left, Rows) or any(isinstance(item, Rows) for item in items):
             raise FormulaError("'in' takes a column and a list, as in I(g in ['a', 'b']).")
-        result = pd.Series(sides[0]).isin(sides[1]) ^ (kind is ast.NotIn)
+        column = left.data.exact if isinstance(left.data, integers.Wide) else sides[0]
+        result = pd.Series(column).isin(right) ^ (kind is ast.NotIn)
+    elif _is_number(left) and _is_number(right) and any(isinstance(v, Rows) for v in (left, right)):
+        result = calculate(COMPARISONS[kind], [left, right], "what is compared")
     else:
         for side, other in ((left, right), (right, left)):
             if isinstance(side, Rows) and side.kind == "text" and isinstance(other, int | float):
@@ -138,12 +250,10 @@ def compare(kind: type, left: Any, right: Any) -> Any:
     return with_gaps(result, gaps_in([left, right]))
 
 
-def _comparable(value: Any) -> Any:
-    if not isinstance(value, Rows):
-        return value
-    # Whole numbers stay whole, since float64 cannot tell large ids apart.
-    is_float = value.column.dtype.kind == "f"
-    return value.numbers() if is_float else value.column
+def _is_number(value: Any) -> bool:
+    if isinstance(value, Rows):
+        return value.kind == "number"
+    return isinstance(_plain(value), int | float)
 
 
 def logic(kind: type, operands: list[Any]) -> Any:

@@ -8,14 +8,23 @@ import numpy as np
 import pandas as pd
 
 from linreg.arrays import Array
-from linreg.design.contrasts import Factor
+from linreg.design.contrasts import Factor, as_written
 from linreg.design.interpreter import Interpreter
 from linreg.design.memory import Memory, Unsettled
 from linreg.design.operations import Rows
 from linreg.design.recipe import Recipe
 from linreg.design.transforms import Basis
 from linreg.errors import DataError, FormulaError, LinregError, LinregWarning, listing
-from linreg.tables.columns import Column, factorize, floats, kind_of, normalize
+from linreg.tables.columns import (
+    Column,
+    factorize,
+    floats,
+    is_narrow,
+    kind_of,
+    normalize,
+    refuse_rounded_ids,
+    stored_dtype,
+)
 from linreg.tables.misread import not_numbers
 from linreg.tables.table import Table
 
@@ -38,6 +47,8 @@ class Values:
     opaque: bool = False
     ordered: bool = False
     doubtful: Array | None = None  # NaN from foreign code: invalid, unless that code is a lag
+    ranked: bool = False  # whether a declared order is more than that of the alphabet
+    narrow: tuple[tuple[str, np.dtype[Any]], ...] = ()  # the float32 columns behind labels
 
     def condemn(self, mask: Array | None) -> None:
         """Count the missing rows among ``mask`` as invalid."""
@@ -66,7 +77,11 @@ def evaluate(recipe: Recipe, table: Table, memory: Memory, wanted: str | None = 
         result = Rows(np.full(len(table), np.nan), expression.tree)
     if not isinstance(result, Rows) or (result.kind == "other"):
         raise FormulaError(f"{expression.label} does not give one value for each row.")
-    values = _convert(recipe, table, result.data, wanted)
+    if isinstance(result.data, Basis | Factor):
+        data = result.data
+    else:
+        data = result.as_in_pandas() if wanted == "labels" else result.column
+    values = _convert(recipe, table, data, wanted)
     values.opaque, values.ordered = interpreter.opaque, interpreter.ordered
     if values.missing is not None:
         if interpreter.invalid is not None and interpreter.invalid.any():
@@ -87,13 +102,13 @@ def _convert(recipe: Recipe, table: Table, result: Any, wanted: str | None) -> V
     if isinstance(result, Factor):
         if wanted not in (None, "labels") or result.column.ndim > 1:
             raise DataError(f"{label} cannot be a factor here. Take it out of C().")
-        return _labels(label, _as_given(recipe, table, result.column), result)
+        return _labels(recipe, table, _as_given(recipe, table, result.column), result)
     kind = kind_of(result)
     if kind == "category" and wanted == REPLAYED_NUMBERS:
         result = normalize(result.astype(object))
         kind = kind_of(result)
     if wanted == "labels" or (wanted is None and kind in ("boolean", "category", "text")):
-        values = _labels(label, result, None)
+        values = _labels(recipe, table, result, None)
         values.bare_text = kind == "text"
         return values
     if kind not in ("number", "boolean"):
@@ -112,7 +127,7 @@ def _numbers(data: Array, suffixes: tuple[str, ...] | None) -> Values:
 
 
 def _as_given(recipe: Recipe, table: Table, column: Column) -> Column:
-    """Arithmetic is in floats, but the levels of ``C(year // 10)`` should read as integers."""
+    """The levels of ``C(np.floor(year / 10))`` should read as integers, as the column does."""
     if column.dtype.kind == "f" and all(
         table.column(c).dtype.kind in "iub" for c in recipe.columns
     ):
@@ -122,21 +137,28 @@ def _as_given(recipe: Recipe, table: Table, column: Column) -> Column:
     return column
 
 
-def _labels(label: str, column: Column, factor: Factor | None) -> Values:
+def _labels(recipe: Recipe, table: Table, column: Column, factor: Factor | None) -> Values:
+    label = recipe.expression.label
     declared = isinstance(column.dtype, pd.CategoricalDtype)
     if declared:
-        codes, labels = column.array.codes, column.dtype.categories.tolist()
+        codes, labels = column.array.codes, as_written(column.dtype.categories, column)
     else:
         try:
             codes, uniques = factorize(column)
         except TypeError as error:
             message = f"{label!r} holds lists or other containers. Give it one value in each cell."
             raise DataError(message) from error
-        labels = uniques.tolist()
+        refuse_rounded_ids(label, uniques)
+        labels = as_written(uniques, column)
     missing = codes < 0 if len(codes) and codes.min() < 0 else None
     values = Values(codes, missing, labels=labels, declared=declared, factor=factor)
     if factor is not None and factor.levels is not None:
-        return _in_given_order(label, values, list(factor.levels))
+        values = _in_given_order(label, values, list(factor.levels))
+    elif declared:
+        categories = column.dtype.categories
+        values.ranked = column.dtype.ordered or not categories.is_monotonic_increasing
+    dtypes = {name: stored_dtype(table.column(name)) for name in recipe.columns}
+    values.narrow = tuple((name, dtype) for name, dtype in dtypes.items() if is_narrow(dtype))
     return values
 
 

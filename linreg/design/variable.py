@@ -10,13 +10,15 @@ import numpy as np
 
 from linreg import limits
 from linreg.arrays import Array
+from linreg.design.contrasts import settle_order
 from linreg.design.memory import Key, Memory
 from linreg.design.recipe import Recipe
 from linreg.design.values import REPLAYED_NUMBERS, Values, evaluate, refuse_invalid
 from linreg.design.witness import Witness
 from linreg.errors import DataError, LimitError, UnavailableError, did_you_mean, listing
+from linreg.tables.columns import floats, kind_of
 from linreg.tables.misread import missing_column, point_out_twins, refuse_disguised
-from linreg.tables.table import Table
+from linreg.tables.table import ColumnTable, Table
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Variable:
     contrast: Any = None
     witness: Witness | None = None
     precision: float = 0.0  # the relative rounding of a column stored in fewer than 64 bits
+    narrow: tuple[tuple[str, np.dtype[Any]], ...] = ()  # as in ``Values``
 
     @property
     def label(self) -> str:
@@ -65,13 +68,16 @@ class Variable:
             if name not in table.names:
                 raise missing_column(name, table, "The new data")
         if self.witness is not None and not self.witness.agrees(self.recipe, self.states):
-            raise UnavailableError(
-                f"{self.label} depends on other rows (or uses a function that has changed since "
-                "the fit), so it has no meaning for new rows. Compute it as a column of the data "
-                "and refit; center(), scale() and x.mean() are replayed safely."
-            )
+            raise self._reads_other_rows()
+        table = self._in_fitted_precision(table)
         memory = Memory("replay" if quiet else "predict", self.states)
         values = evaluate(self.recipe, table, memory, self.wanted)
+        # Code may turn to other rows only for values that the fit never had, such as gaps.
+        is_doubtful = values.opaque and len(table) > 1 and not quiet
+        if is_doubtful and not Witness.of(self.recipe, table, values).agrees(
+            self.recipe, self.states
+        ):
+            raise self._reads_other_rows()
         if values.invalid is not None and values.invalid.any():
             raise refuse_invalid(self.recipe, table, np.flatnonzero(values.invalid))
         if self.levels is None:
@@ -86,6 +92,23 @@ class Variable:
                 "Map new levels to known ones, or set them to missing."
             )
         return codes, values.missing
+
+    def _in_fitted_precision(self, table: Table) -> Table:
+        """A factor made from float32 has the same level for 0.3 in any precision."""
+        if not self.narrow:
+            return table
+        columns = {name: table.column(name) for name in self.recipe.columns}
+        for name, dtype in self.narrow:
+            if kind_of(columns[name]) == "number":
+                columns[name] = floats(columns[name]).astype(dtype)
+        return ColumnTable(columns, table.index)
+
+    def _reads_other_rows(self) -> UnavailableError:
+        return UnavailableError(
+            f"{self.label} depends on other rows (or uses a function that has changed since "
+            "the fit), so it has no meaning for new rows. Compute it as a column of the data "
+            "and refit; center(), scale() and x.mean() are replayed safely."
+        )
 
 
 def level_counts(values: Values, rows: Array | None) -> Array:
@@ -118,6 +141,16 @@ def settle_levels(label: str, values: Values, counts: Array, absorbed: bool) -> 
     if not isinstance(labels[present[-1]], Real):
         point_out_twins(label, [labels[code] for code in present])
     return present
+
+
+def settle_contrast(variable: Variable, values: Values, used: list[int]) -> Any:
+    """The coding of a factor, for the ``used`` among its labels."""
+    if values.factor is None or variable.contrast is None:
+        return None
+    named = values.factor.levels
+    declared = named is not None or (values.declared and values.ranked)
+    labels = (values.labels or ()) if named is None else named
+    return settle_order(variable.label, variable.contrast, labels, used, declared)
 
 
 def check_level_count(label: str, levels: int) -> None:

@@ -13,7 +13,7 @@ from linreg.errors import DataError, OptionError, UnavailableError
 from linreg.fit.record import Fit
 from linreg.inference.covariance import Covariance
 from linreg.tables.align import per_row
-from linreg.tables.columns import factorize, kind_of
+from linreg.tables.columns import factorize, kind_of, refuse_rounded_ids
 
 _FEW_CLUSTERS = 20
 _LARGEST_KEY = np.iinfo(np.uint64).max
@@ -70,6 +70,7 @@ def cluster_codes(sample: Sample, ids: Any) -> tuple[Array, Any]:
         else per_row(ids, sample.table, "the clusters", sample.rows)
     )
     codes, distinct = factorize(column)
+    refuse_rounded_ids(repr(ids) if isinstance(ids, str) else "The cluster id", distinct)
     if len(absent := np.flatnonzero(codes < 0)):
         raise DataError(
             f"The cluster id{f' {ids!r}' if isinstance(ids, str) else ''} is missing in "

@@ -11,10 +11,13 @@ import pandas as pd
 from pandas.api import types
 
 from linreg.arrays import Array
+from linreg.errors import DataError
 
 Column = Any
 
-_OBJECT_FLOATS = ("floating", "mixed-integer-float", "decimal", "empty", "integer-na")
+LONG = 2**53  # past this, float64 cannot tell neighboring integers apart
+
+_OBJECT_NUMBERS = ("integer", "integer-na", "floating", "mixed-integer-float", "decimal", "empty")
 
 
 def normalize(values: Any) -> Column:
@@ -38,7 +41,11 @@ def normalize(values: Any) -> Column:
     if dtype.kind in "iub":
         if not series.hasnans:
             return series.to_numpy(dtype.numpy_dtype)
-        return series.astype({"b": "boolean", "i": "Int64", "u": "UInt64"}[dtype.kind])
+        if dtype.kind == "b":
+            return series.astype("boolean")
+        # Not by astype, which takes Arrow's integers through float64.
+        filled = series.fillna(0).to_numpy(dtype.numpy_dtype)
+        return pack_integers(filled, series.isna().to_numpy())
     if dtype.kind == "f":
         return series.to_numpy(dtype.numpy_dtype, na_value=np.nan)
     if isinstance(dtype, pd.ArrowDtype) and dtype.kind == "O":
@@ -56,11 +63,58 @@ def _from_objects(series: pd.Series) -> Column:
     kind = types.infer_dtype(series, skipna=True)
     if kind == "boolean":
         return normalize(series.astype("boolean"))
-    if kind == "integer" and series.dropna().abs().max() < 2**63:
-        return normalize(series.astype("Int64"))
-    if kind == "integer" or kind in _OBJECT_FLOATS or (kind != "string" and series.isna().all()):
-        return series.where(series.notna(), np.nan).to_numpy(np.float64)
-    return series
+    if kind not in _OBJECT_NUMBERS and (kind == "string" or not series.isna().all()):
+        return series
+    missing = series.isna().to_numpy()
+    filled = np.where(missing, 0, series.to_numpy())
+    rounded = np.where(missing, np.nan, filled.astype(np.float64))
+    is_whole = kind in ("integer", "integer-na")
+    if kind in ("decimal", "mixed-integer-float") and (np.abs(rounded) >= LONG).any():
+        # Databases hold long ids as decimals.
+        is_whole = not np.isinf(rounded).any() and all(value == int(value) for value in filled)
+    if is_whole:
+        exact: Any = filled if kind == "integer" else np.frompyfunc(int, 1, 1)(filled)
+        if (packed := pack_integers(exact, missing)) is not None:
+            return packed
+    return rounded
+
+
+def pack_integers(values: Array, missing: Array | None) -> Column | None:
+    """Integers of any type as a column, or None if they do not fit in 64 bits."""
+    if values.dtype != np.int64:
+        present = values if missing is None else np.where(missing, 0, values)
+        low, high = int(present.min(initial=0)), int(present.max(initial=0))
+        if low >= -(2**63) and high < 2**63:
+            values = present.astype(np.int64)
+        elif low >= 0 and high < 2**64:
+            values = present.astype(np.uint64)
+        else:
+            return None
+    if missing is None or not missing.any():
+        return values
+    return pd.Series(pd.arrays.IntegerArray(values, missing))
+
+
+def is_narrow(dtype: Any) -> bool:
+    """Whether a dtype is float32 or float16."""
+    return isinstance(dtype, np.dtype) and dtype.kind == "f" and dtype.itemsize < 8
+
+
+def stored_dtype(column: Column) -> Any:
+    """The dtype of a column's values, or of its categories."""
+    dtype = column.dtype
+    return dtype.categories.dtype if isinstance(dtype, pd.CategoricalDtype) else dtype
+
+
+def refuse_rounded_ids(label: str, distinct: Any) -> None:
+    """Refuse ids past 64 bits, which are held as floats and so may have merged."""
+    if isinstance(distinct, np.ndarray) and distinct.dtype.kind == "f":
+        huge = distinct[np.isfinite(distinct) & (np.abs(distinct) >= np.float64(2**63))]
+        if len(huge):
+            raise DataError(
+                f"{label} has numbers such as {huge[0]:g}, too long to be told apart as labels. "
+                "Make it a column of text, with .astype(str)."
+            )
 
 
 def kind_of(column: Column) -> str:

@@ -193,7 +193,7 @@ def _from_labels(series: Any) -> Any:
     )
     if series.dtype == nw.String:
         return pd.array(labels, dtype="string").take(codes, allow_fill=True)
-    return pd.Categorical.from_codes(codes, labels)
+    return pd.Categorical.from_codes(codes, labels, ordered=is_enum)
 
 
 def as_table(data: Any, lasting: bool = True) -> Table:
@@ -262,6 +262,8 @@ def own_copy(values: Any, what: str) -> Column | None:
     if nw.dependencies.is_into_series(values):
         series = nw.from_native(values, series_only=True).alias("values")
         return _ArrowTable(series.to_frame().to_native()).column("values").copy()
+    if type(values).__module__.startswith("pyarrow"):
+        return own_copy(values.to_pandas(integer_object_nulls=True), what)
     if hasattr(values, "to_pandas"):
         return own_copy(values.to_pandas(), what)
     raise DataError(f"{what} is a {type(values).__name__}. Give a list, an array or a Series.")
