@@ -400,3 +400,9 @@ def test_a_group_mean_is_learned_from_the_training_rows():
     close(cross_validate(formula, SERIES, folds=parts)["rmse"], np.sqrt(np.mean(np.square(errors))))
     with refused("summarizes the response"):
         ridge(formula, SERIES).fit()
+
+
+def test_a_wrap_that_a_later_step_shrinks_is_seen():
+    data = pd.DataFrame({"y": [1.0, 3, 2, 5], "x": [10_000, 20_000, 30_000, 50_000]})
+    model = ols("y ~ x.apply(lambda v: np.log(np.power(v, 5)))", data)
+    close(model.exog[:, 1], 5 * np.log(data.x))

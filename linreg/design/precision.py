@@ -74,14 +74,14 @@ def without_wrapping(
     # numpy makes int64 of Python's integers, so they can wrap too.
     if real is not None and size >= 2**63 and (exact is None or agree(given, exact)):
         return real
-    if exact is not None:
+    if exact is not None and not agree(given, exact):
         return exact
-    # numpy's functions, such as log, refuse Python's integers.
-    if agree(given, _attempt(run, "longdouble")):
-        return given
     # Where small integers give what floats give, it is their size that made the difference.
     if real and not is_long and agree(_attempt(run, "digit"), _attempt(run, "float digit")):
         return real
+    # numpy's functions, such as log, refuse Python's integers.
+    if exact is not None or agree(given, _attempt(run, "longdouble")):
+        return exact or given
     names = " and ".join(column.code for column in columns)
     raise FormulaError(
         f"{code} may overflow or round the integers in {names}, and cannot be checked on wider "
