@@ -6,7 +6,7 @@ import pytest
 
 import linreg.solvers.effects
 import linreg.solvers.levels
-from linreg import anova, ols, stepwise
+from linreg import anova, cross_validate, ols, stepwise
 from tests.support import R, close, panel, refused, warned
 
 
@@ -198,3 +198,24 @@ def test_differences_between_levels():
         absorbed.pairwise("year")
     with refused("Means"):
         absorbed.marginal_means("arm")
+
+
+@pytest.mark.parametrize("in_chunks", [False, True])
+def test_a_dropped_singleton_predicts_as_nan(in_chunks):
+    data = experiment()
+    data = pd.concat([data, data[:1].assign(unit=99, arm="rare")], ignore_index=True)
+    result = ols(
+        "y ~ arm | unit + year", (lambda: [data[:50], data[50:]]) if in_chunks else data
+    ).fit()
+    with warned("NaN in 1 row (144)"):
+        assert result.predict(data).isna().tolist() == [False] * 144 + [True]
+    with refused("100"):
+        result.predict(data[:1].assign(unit=100))
+
+
+def test_leave_one_out_with_two_factors():
+    data = experiment(8, 4)
+    absorbed, expanded = cross_validate(
+        ["y ~ x | unit + year", "y ~ x + C(unit) + C(year)"], data, folds="loo"
+    ).rmse
+    close(absorbed, expanded)

@@ -35,6 +35,7 @@ def draw_sample(plan: Plan, table: Table, training: Array | None = None) -> Samp
     ]
     evaluated = [values for values, _ in learned]
     screen.drop_incomplete(plan, evaluated)
+    complete = screen.kept
     if plan.formula.absorbed:
         drop_singletons(screen, plan, evaluated)
     rows = screen.rows
@@ -47,6 +48,13 @@ def draw_sample(plan: Plan, table: Table, training: Array | None = None) -> Samp
         else:
             counts = level_counts(values, rows)
             variable, order = with_levels(variable, values, counts, wanted == "labels")
+            if screen.kept is not complete:
+                earlier = level_counts(values, complete)
+                lost = (
+                    values.labels[code]
+                    for code in np.flatnonzero((earlier > 0) & (counts == 0)).tolist()
+                )
+                variable = dataclasses.replace(variable, singleton_levels=frozenset(lost))
             recoded = np.full(len(values.labels) + 1, -1)
             recoded[order] = np.arange(len(order))
             data.append(recoded.take(values.data))

@@ -82,6 +82,7 @@ def survey(plan: Plan, reader: Reader) -> tuple[list[Variable], Lonely]:
         return reader.reduce(plan.columns, one, functools.partial(_merge, plan), first_only)
 
     found = read(first_only=True)
+    complete: list[_Seen] = []  # as seen before any singleton was dropped
     if not (found and found.seen) or any(s.counts or s.shape.opaque for s in found.seen):
         while True:
             found = read(first_only=False)
@@ -89,17 +90,19 @@ def survey(plan: Plan, reader: Reader) -> tuple[list[Variable], Lonely]:
                 states[at][key] = moments
             alone = [{cell for cell, rows in cells.items() if rows == 1} for cells in found.cells]
             if any(alone):
+                complete = complete or found.seen
                 lonely = [old | new for old, new in zip(lonely, alone)]
             elif not found.unsettled:
                 break
     if not found.seen:
         raise no_rows(found.dropped)
-    return [
-        seen.settle(
-            describe(recipe, seen.shape, Memory("replay", own), wanted, None), wanted == "labels"
-        )
-        for recipe, seen, own, wanted in zip(plan.recipes, found.seen, states, plan.wanted())
-    ], lonely
+    variables = []
+    for at, (recipe, seen, wanted) in enumerate(zip(plan.recipes, found.seen, plan.wanted())):
+        variable = describe(recipe, seen.shape, Memory("replay", states[at]), wanted, None)
+        lost = frozenset(complete[at].counts.keys() - seen.counts.keys() if complete else ())
+        variable = dataclasses.replace(variable, singleton_levels=lost)
+        variables.append(seen.settle(variable, wanted == "labels"))
+    return variables, lonely
 
 
 @np.errstate(all="ignore")

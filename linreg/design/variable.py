@@ -15,7 +15,7 @@ from linreg.design.memory import Key, Memory
 from linreg.design.recipe import Recipe
 from linreg.design.values import REPLAYED_NUMBERS, Values, evaluate, refuse_invalid
 from linreg.design.witness import Witness
-from linreg.errors import DataError, LimitError, UnavailableError, did_you_mean, listing
+from linreg.errors import DataError, LimitError, UnavailableError, did_you_mean, listing, warn
 from linreg.tables.columns import floats, kind_of
 from linreg.tables.misread import missing_column, point_out_twins, refuse_disguised
 from linreg.tables.table import ColumnTable, Table
@@ -33,6 +33,7 @@ class Variable:
     witness: Witness | None = None
     precision: float = 0.0  # the relative rounding of a column stored in fewer than 64 bits
     narrow: tuple[tuple[str, np.dtype[Any]], ...] = ()  # as in ``Values``
+    singleton_levels: frozenset[Any] = frozenset()  # lost with rows alone in an absorbed level
 
     @property
     def label(self) -> str:
@@ -83,6 +84,15 @@ class Variable:
         if self.levels is None:
             return self.numbers(values), values.missing
         codes = self.codes(values)
+        if self.singleton_levels:
+            is_lost = [label in self.singleton_levels for label in values.labels or ()]
+            if len(rows := np.flatnonzero(np.array([*is_lost, False])[values.data])):
+                warn(
+                    f"The prediction is NaN in {table.row_labels(rows)}: at the fit, that level "
+                    f"of {self.label!r} was dropped with rows alone in an absorbed level."
+                )
+                codes[rows] = -1
+                values.missing = codes == -1
         if len(rows := np.flatnonzero(codes == -2)):
             assert values.labels is not None
             unseen = [values.labels[code] for code in np.unique(values.data[rows])]

@@ -63,7 +63,7 @@ def held_out_errors(plan: Plan, sample: Sample, folds: Folds, estimator: Estimat
     refuse_leaks(sample, folds.times)
     design = sample.design
     relearn = _learns(design) and not (estimator is None and _span_is_fixed(design))
-    if folds.is_leave_one_out and estimator is None and not relearn and len(design.absorbed) < 2:
+    if folds.is_leave_one_out and estimator is None and not relearn:
         fit = least_squares(design, sample)
         return ratio(fit.resid, 1 - fit.leverage)
     errors = np.full(len(sample), np.nan)
