@@ -73,11 +73,11 @@ def test_exhaustive_search_equals_brute_force(seed):
     for size in range(10):
         for chosen in map(set, itertools.combinations(terms, size)):
             if chosen >= {*keep, *(part for term in chosen for part in term.split(":"))}:
-                ssr = ols(f"y ~ {' + '.join(['1', *sorted(chosen)])}", data, weights="w").fit().ssr
-                want[size] = min(want.get(size, np.inf), ssr)
+                bic = ols(f"y ~ {' + '.join(['1', *sorted(chosen)])}", data, weights="w").fit().bic
+                want[size] = min(want.get(size, np.inf), bic)
     path = best_subsets(f"y ~ {' + '.join(terms)}", data, keep=keep, weights="w").path
     assert path["size"].tolist() == list(want)
-    close(path.ssr, list(want.values()))
+    close(path.bic, list(want.values()))
 
 
 def test_every_candidate_has_the_same_rows_and_kept_terms_stay():

@@ -116,7 +116,10 @@ def best_subsets(
     subset: Any = None,
     missing: str = "drop",
 ) -> Search:
-    """Find the model with the least residual sum of squares at each size, and choose a size.
+    """Find the best model of each size, and choose a size.
+
+    Models of one size are ranked by the criterion, which charges a term for each of its
+    coefficients. If every term is one column, the best has the least residual sum of squares.
 
     Parameters
     ----------
@@ -126,7 +129,7 @@ def best_subsets(
         Exact, by branch and bound; or along a greedy path.
     criterion : {"bic", "aic", "cp", "adjr2", "cv"}
         Cp is ``ssr / scale - n + 2 k``, with the full model's scale. For ``"cv"`` the search is
-        repeated inside every fold.
+        repeated inside every fold, and ranks models of one size by ``ssr / (n - k)**2``.
     max_terms : int, optional
         The largest size.
     folds, groups, seed
@@ -156,7 +159,7 @@ def best_subsets(
             f"With as many candidates as rows, {NAMES[criterion]} would choose a model that fits "
             "the noise exactly. Use criterion='cv', or a small max_terms with 'bic'."
         )
-    if not (models := best_of_each_size(pool, method, most)):
+    if not (models := best_of_each_size(pool, method, criterion, most)):
         raise DataError("The kept terms leave no residual degree of freedom. Keep fewer.")
     path = _path(pool, models)
     if criterion == "cv":
@@ -167,9 +170,13 @@ def best_subsets(
         path["cv"], path["cv_se"] = pd.Series(scores.rmse), pd.Series(scores.se)
         chosen = choose(scores.rmse, scores.se, rule)
     else:
-        chosen = int(
-            np.nan_to_num(path[criterion].to_numpy() * (-1 if criterion == "adjr2" else 1)).argmin()
-        )
+        values = np.nan_to_num(path[criterion].to_numpy() * (-1 if criterion == "adjr2" else 1))
+        # An aliased term changes nothing but the rounding, which must not bring it in.
+        repeats = [
+            after.parameters == before.parameters and after.ssr > before.ssr * (1 - 1e-10)
+            for before, after in itertools.pairwise(models)
+        ]
+        chosen = int(np.where([False, *repeats], np.inf, values).argmin())
     return _outcome(
         model,
         pool,

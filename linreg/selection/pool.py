@@ -103,6 +103,16 @@ class Pool:
         """Sums of squares below this are all equally perfect."""
         return max((64 * EPS) ** 2 * self.full.total_squares[1], 1e-300)
 
+    @cached_property
+    def base(self) -> int:
+        """The parameters of the model with no terms."""
+        return self.full.parameters - self.full.basis.rank + self.full.design.intercept
+
+    @cached_property
+    def has_wide_terms(self) -> bool:
+        """Whether some term has several columns."""
+        return any(len(span) > 1 for span in self.columns)
+
     def fit(self, terms: Terms) -> Fit:
         """The ordinary fit of some terms."""
         full = self.full
@@ -123,6 +133,25 @@ class Pool:
             "cp": ratio(ssr, full.scale) - n + 2 * k,
             "adjr2": 1 - ratio(ratio(ssr, n - k), ratio(full.tss, n - full.has_constant)),
         }
+
+    def penalized(self, criterion: str, ssr: Array, parameters: Array) -> Array:
+        """Sums of squares, raised so that they rank models as the criterion does.
+
+        Generalized cross-validation stands in for ``"cv"``. A saturated model gets infinity.
+        """
+        n = self.full.nobs
+        share = np.minimum(parameters, n - 1) / n
+        if criterion == "cp":
+            raised = ssr + 2 * parameters * self.full.scale
+        elif criterion == "aic":
+            raised = ssr * np.exp(2 * share)
+        elif criterion == "bic":
+            raised = ssr * n**share
+        elif criterion == "adjr2":
+            raised = ssr / (1 - share)
+        else:
+            raised = ssr / (1 - share) ** 2
+        return np.where(parameters < n, raised, np.inf)
 
     def partial_f(self, first: Candidate, second: Candidate) -> tuple[float, float]:
         """F and p for the difference of two nested candidates."""
@@ -147,9 +176,8 @@ class Position:
         self.basis, outside = find_basis(ordered, len(inside), pool.noise[inside])
         self._explained, self._left = outside[: self.basis.rank], outside[self.basis.rank :]
         self._noise = pool.noise[is_outside[:-1]]
-        base = pool.full.parameters - pool.full.basis.rank + pool.full.design.intercept
         self.here = self._candidate(
-            self.terms, self._left[:, -1] @ self._left[:, -1], base + self.basis.rank
+            self.terms, self._left[:, -1] @ self._left[:, -1], pool.base + self.basis.rank
         )
 
     def _candidate(self, terms: Terms, ssr: Any, parameters: Any) -> Candidate:

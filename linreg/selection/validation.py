@@ -80,7 +80,7 @@ def search_errors(plan: Plan, pool: Pool, folds: Folds, method: str, sizes: Sequ
     errors, reached = np.full((len(sizes), len(sample)), np.nan), len(sizes)
     for rows, fit, test in training_fits(plan, sample, folds, relearn):
         training = Pool(fit, pool.keep)
-        path = best_of_each_size(training, method, max(sizes))
+        path = best_of_each_size(training, method, "cv", max(sizes))
         reached = min(reached, len(path))
         for row, candidate in zip(errors, path):
             smaller = training.fit(candidate.terms)

@@ -3,12 +3,14 @@
 A node is a model with some terms fixed. Its children each drop one free term and fix those that
 matter more, which reaches every subset once (Gatu and Kontoghiorghes). Dropping never lowers the
 residual sum of squares, so a child no better than the best of the smallest size below it is cut.
+Where terms differ in width, models of one size are ranked by a score that rises with the sum of
+squares and with the columns, and a child is cut if the narrowest models below it cannot win.
 
 A node keeps the rows of the inverse of R. Dropping a column projects them all off its row, which
 is stable where sweeping the inverse of X'X would square the condition number.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,13 +32,29 @@ class _Nodes(NamedTuple):
     free: Array
 
 
+class Scoring(NamedTuple):
+    """How to rank models of one size. No score is below the residual sum of squares."""
+
+    ranks: Array  # for each term, the independent columns that it adds to any model, at least
+    bound: Callable[[Array, Array], Array]  # the least score for a sum of squares and a rank
+    exact: Callable[[Array], float]  # the score of the terms in a mask
+
+
 class SubsetSearch:
-    """``best`` and ``members`` start as any valid model of each size, and end as the best."""
+    """``best`` and ``members`` start as any valid model of each size, and end as the best.
+
+    ``best`` holds scores, or without a ``scoring`` residual sums of squares.
+    """
 
     def __init__(
-        self, columns: Sequence[range], requires: Array, best: Array, members: Array
+        self,
+        columns: Sequence[range],
+        requires: Array,
+        best: Array,
+        members: Array,
+        scoring: Scoring | None,
     ) -> None:
-        self.columns, self.best, self.members = columns, best, members
+        self.columns, self.best, self.members, self.scoring = columns, best, members, scoring
         self.requires = requires.astype(np.float32) if requires.any() else None
         self.starts = np.array([span.start for span in columns])
         self.widths = np.array([len(span) for span in columns])
@@ -80,12 +98,35 @@ class SubsetSearch:
             orphans = inside & (~inside @ self.requires.T > 0)
             valid, alive = ~orphans.any(axis=1), ~(orphans & ~free).any(axis=1)
         if size < len(self.best) and valid.any():
-            winner = np.where(valid, ssr, np.inf).argmin()
-            if ssr[winner] < self.best[size]:
-                self.best[size], self.members[size] = ssr[winner], inside[winner]
+            self._record(size, np.where(valid, ssr, np.inf), inside)
+        if self.scoring is not None:
+            alive = alive & self._may_score(self.scoring, ssr, inside, free)
         order = np.flatnonzero(alive & (smallest < size))
         order = order[np.argsort(-ssr[order])]
         return tuple(part[order] for part in (parent, term, ssr, smallest, inside, free))
+
+    def _record(self, size: int, ssr: Array, inside: Array) -> None:
+        """Keep the best of some models of one size, if it beats the best so far."""
+        if self.scoring is None:
+            winner = ssr.argmin()
+            if ssr[winner] < self.best[size]:
+                self.best[size], self.members[size] = ssr[winner], inside[winner]
+            return
+        bounds = self.scoring.bound(ssr, inside @ self.scoring.ranks)
+        for at in np.argsort(bounds):
+            if bounds[at] >= self.best[size]:
+                break
+            if (score := self.scoring.exact(inside[at])) < self.best[size]:
+                self.best[size], self.members[size] = score, inside[at]
+
+    def _may_score(self, scoring: Scoring, ssr: Array, inside: Array, free: Array) -> Array:
+        """Whether the fixed terms with any number of the narrowest free ones might win a size."""
+        fixed, order = inside & ~free, np.argsort(scoring.ranks)
+        added = free[:, order]
+        sizes = np.column_stack([fixed.sum(axis=1), added]).cumsum(axis=1)
+        ranks = np.column_stack([fixed @ scoring.ranks, added * scoring.ranks[order]])
+        to_beat = np.append(self.best, -np.inf).take(sizes, mode="clip")
+        return np.any(scoring.bound(ssr[:, None], ranks.cumsum(axis=1)) < to_beat, axis=1)
 
     def _may_improve(self, ssr: Array, smallest: Array) -> Array:
         bounds = np.append(np.maximum.accumulate(self.best[::-1])[::-1], -np.inf)
