@@ -11,7 +11,7 @@ from linreg.errors import DataError
 from linreg.fit.passes import weighted_blocks
 from linreg.fit.record import Fit
 from linreg.solvers import teaching
-from linreg.solvers.quantile import kernel_meat, solve_quantile
+from linreg.solvers.quantile import kernel_meat, residuals, solve_quantile
 from linreg.solvers.reweighted import Loss, Reweighted, reweight
 from linreg.solvers.solution import Solution
 
@@ -77,7 +77,8 @@ class Problem(NamedTuple):
         """The regression quantile, and the covariance of its effects."""
         effects = solve_quantile(self.q, self.y, tau)
         fit = self._at(effects)
-        return fit, kernel_meat(self.q, (self.y - self.q @ effects) * (not fit.is_perfect), tau)
+        resid = residuals(self.y, self.q, effects) * (not fit.is_perfect)
+        return fit, kernel_meat(self.q, resid, tau)
 
     def _at(self, effects: Array) -> Fit:
         old, basis = self.start.solution, self.start.basis
