@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from linreg.design.plan import Plan
-from linreg.errors import OptionError
+from linreg.errors import OptionError, warn
 from linreg.fit.estimators import Problem
 from linreg.fit.record import Fit
 from linreg.fit.troubles import warn_of_troubles
 from linreg.models.base import Model, specify
 from linreg.options import choice, fraction, positive, public, whole
-from linreg.results.robust import QuantileResult, RobustResult
+from linreg.results.robust import NO_SCALE, QuantileResult, RobustResult
 from linreg.results.several import SeveralResults
 from linreg.solvers.reweighted import LOSSES
 from linreg.tables.sources import Source
@@ -52,7 +52,10 @@ class RobustModel(Model):
         """
         start = self.solved()
         warn_of_troubles(start)
-        return self.continued(start, scale, maxiter)
+        result = self.continued(start, scale, maxiter)
+        if result.scale == 0:
+            warn(NO_SCALE)
+        return result
 
     def continued(
         self, start: Fit, scale: float | None = None, maxiter: int = 1000

@@ -14,6 +14,11 @@ from linreg.report.content import Number, fixed, integer, number
 from linreg.results.inferential import InferentialResult
 from linreg.solvers.reweighted import Reweighted
 
+NO_SCALE = (
+    "More than half of the rows are fitted exactly, so the scale is 0, the other rows have no "
+    "weight and there are no standard errors. If that is not wanted, give fit(scale=...)."
+)
+
 
 class RobustResult(InferentialResult):
     """The result of ``rlm``, with the standard errors of ``MASS::rlm``.
@@ -22,6 +27,7 @@ class RobustResult(InferentialResult):
     ----------
     scale : float
         The scale of the residuals: ``median(abs(resid)) / 0.6745``, unless it was fixed.
+        It is 0 if most rows are fitted exactly, and then the standard errors are NaN.
     iterations : int
         The number of reweighting steps.
 
@@ -57,6 +63,9 @@ class RobustResult(InferentialResult):
             ("Threshold", number(self.model.threshold, digits)),
             ("Rows below half weight", integer(float((self._weights < 0.5).sum()))),
         ]
+
+    def _troubles(self) -> list[str]:
+        return [*super()._troubles(), NO_SCALE] if self.scale == 0 else super()._troubles()
 
 
 class QuantileResult(InferentialResult):

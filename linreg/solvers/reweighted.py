@@ -8,6 +8,7 @@ import numpy as np
 
 from linreg.arrays import EPS, Array
 from linreg.errors import ConvergenceError
+from linreg.solvers.quantile import residuals, solve_quantile
 
 
 class Loss(NamedTuple):
@@ -29,7 +30,7 @@ LOSSES = {
 
 
 class Reweighted(NamedTuple):
-    """``variance`` is that of each coordinate of ``effects``."""
+    """``variance`` is that of each coordinate of ``effects``; NaN if the scale is 0."""
 
     effects: Array
     scale: float
@@ -42,21 +43,28 @@ def reweight(q: Array, y: Array, loss: Loss, fixed_scale: float | None, most: in
     """Start from least squares, and re-estimate the scale at each step as MASS::rlm does."""
     rows, rank = q.shape
     effects, is_far = y @ q, True
+    vanishing = 0.0 if fixed_scale else 1e-10 * math.sqrt(y.dot(y) / rows) + 1e-150
     for step in range(1, most + 1):
         resid = y - q @ effects
         sizes = np.abs(resid)
-        scale = fixed_scale or _median(sizes) / 0.6745
         rounding = 16 * EPS * math.sqrt(effects.dot(effects))
-        if scale <= rounding / math.sqrt(rows):
-            raise ConvergenceError(
-                "Half of the rows or more are fitted exactly, so the scale of the residuals is 0. "
-                "Give it with fit(scale=...), or use quantreg."
-            )
+        scale = fixed_scale or max(_median(sizes) / 0.6745, rounding / math.sqrt(rows), 1e-150)
         sizes /= loss.threshold * scale
         weights = loss.weight(sizes)
+        if scale <= vanishing:
+            if exact := _exact_fit(q, y, weights > 0, step):
+                return exact
+            vanishing = 0.0  # the scale is small but real
         # Near the end the weights hardly change, and an old Gram leads to the same fixed point.
         if is_far:
             inverse = _inverse_gram(q, weights)
+        if inverse is None:
+            if not fixed_scale and (exact := _exact_fit(q, y, weights > 0, step)):
+                return exact
+            raise ConvergenceError(
+                "Every row that bears on some coefficient has lost its weight. "
+                "Use norm='huber' or a higher threshold, or merge rare levels."
+            )
         resid *= weights
         move = inverse @ (resid @ q)
         effects += move
@@ -72,6 +80,21 @@ def reweight(q: Array, y: Array, loss: Loss, fixed_scale: float | None, most: in
     raise ConvergenceError(f"Reweighting has not converged in {most:,} steps. Raise maxiter.")
 
 
+def _exact_fit(q: Array, y: Array, weighted: Array, step: int) -> Reweighted | None:
+    """The limit as the scale goes to 0, if it fits more than half of the rows exactly.
+
+    Reweighting only creeps toward it. It has the least absolute deviations in the weighted rows.
+    """
+    if _inverse_gram(q, weighted) is None:
+        # An outlier has dragged the start away from all the rows of some level.
+        weighted = np.ones_like(weighted)
+    effects = solve_quantile(q[weighted], y[weighted], 0.5)
+    is_exact = residuals(y, q, effects) == 0
+    if is_exact.mean() <= 0.5:
+        return None
+    return Reweighted(effects, 0.0, is_exact.astype(float), math.nan, step)
+
+
 def _median(values: Array) -> float:
     """One selection, where ``np.median`` makes up to three."""
     middle = len(values) // 2
@@ -81,15 +104,11 @@ def _median(values: Array) -> float:
     )
 
 
-def _inverse_gram(q: Array, weights: Array) -> Array:
+def _inverse_gram(q: Array, weights: Array) -> Array | None:
+    """None if the rows with weight leave some coefficient open."""
     gram = np.zeros((q.shape[1],) * 2)
     for start in range(0, len(q), 4096):
         block = q[start : start + 4096]
         gram += (block.T * weights[start : start + 4096]) @ block
     values, vectors = np.linalg.eigh(gram)
-    if values[0] < 1e-13:
-        raise ConvergenceError(
-            "Every row that bears on some coefficient has lost its weight. "
-            "Use norm='huber' or a higher threshold, or merge rare levels."
-        )
-    return vectors / values @ vectors.T
+    return vectors / values @ vectors.T if values[0] >= 1e-13 else None
