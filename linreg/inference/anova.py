@@ -27,6 +27,8 @@ class TermTest(NamedTuple):
 
 def term_tests(fit: Fit, covariance: Covariance, typ: int) -> list[TermTest]:
     """Test each term: after those before it (1), those not containing it (2), or all (3)."""
+    if typ == 2 and covariance.meat is not None:
+        return [_robust_hierarchical(fit, covariance, *each) for each in _with_higher(fit)]
     return [direction_test(fit, covariance, *each) for each in term_directions(fit, typ)]
 
 
@@ -55,6 +57,27 @@ def _sequential(fit: Fit) -> Iterator[tuple[str, Array]]:
 
 
 def _hierarchical(fit: Fit) -> Iterator[tuple[str, Array]]:
+    for term, higher in _with_higher(fit):
+        yield term.label, gained(fit.basis, term.columns, higher)
+
+
+def _robust_hierarchical(
+    fit: Fit, covariance: Covariance, term: TermColumns, higher: list[int]
+) -> TermTest:
+    """Test the part of a term that is uncorrelated with the terms that contain it, as car does."""
+    own = gained(fit.basis, term.columns, higher)
+    directions, effects = own, fit.solution.effects
+    if higher:
+        above = gained(fit.basis, higher)
+        joint = np.nan_to_num(above @ covariance.meat)
+        shares = np.linalg.lstsq(joint @ above.T, joint @ own.T)[0]
+        directions = _orthonormal(own - shares.T @ above)
+    f = tested(covariance, directions, directions @ effects)
+    return TermTest(term.label, len(own), float(((own @ effects) ** 2).sum()), f)
+
+
+def _with_higher(fit: Fit) -> Iterator[tuple[TermColumns, list[int]]]:
+    """Each term, and the columns of the terms that contain it."""
     terms = fit.design.terms
     interactions = [(set(term.variables), term) for term in terms if len(term.variables) > 1]
     for term in terms:
@@ -62,7 +85,7 @@ def _hierarchical(fit: Fit) -> Iterator[tuple[str, Array]]:
         higher = [
             at for variables, other in interactions if own < variables for at in other.columns
         ]
-        yield term.label, gained(fit.basis, term.columns, higher)
+        yield term, higher
 
 
 def gained(basis: Basis, columns: Sequence[int], ignored: Sequence[int] = ()) -> Array:
@@ -70,11 +93,14 @@ def gained(basis: Basis, columns: Sequence[int], ignored: Sequence[int] = ()) ->
     if not len(basis.aliased):
         return _orthonormal(basis.inverse[[*ignored, *columns]])[len(ignored) :]
     left_out = {*columns, *ignored}
-    order = np.array([*(at for at in range(len(basis.norms)) if at not in left_out), *columns], int)
-    kept = order[
-        find_basis(triangulate(basis.coordinates[:, order]), len(order), basis.noise[order])[0].kept
-    ]
-    return _orthonormal(basis.coordinates[:, kept].T)[np.isin(kept, columns)]
+    order = [*(at for at in range(len(basis.norms)) if at not in left_out), *columns]
+    return _added_by_last(basis.coordinates[:, order], basis.noise[order], len(columns))
+
+
+def _added_by_last(coordinates: Array, noise: Array, count: int) -> Array:
+    """Orthonormal rows for what the last ``count`` columns add, when any may be aliased."""
+    kept = find_basis(triangulate(coordinates), len(noise), noise)[0].kept
+    return _orthonormal(coordinates[:, kept].T)[kept >= len(noise) - count]
 
 
 def _orthonormal(rows: Array) -> Array:
@@ -109,9 +135,10 @@ def _marginal(fit: Fit) -> Iterator[tuple[str, Array]]:
                 if other is not piece and factors <= {factor.variable for factor in other.factors}:
                     own[:, other.span] = _share(piece, other)
         if len(basis.aliased):
-            rows = _estimable_part(basis, rows)[:, basis.kept]
-        used = rows.any(axis=0)  # few, and the full product would be cubic in the terms
-        yield term.label, _orthonormal(rows[:, used] @ basis.inverse[used])
+            yield term.label, _testable_part(basis, rows, term.columns)
+        else:
+            used = rows.any(axis=0)  # few, and the full product would be cubic in the terms
+            yield term.label, _orthonormal(rows[:, used] @ basis.inverse[used])
 
 
 def _numeric(piece: Piece) -> frozenset[int]:
@@ -138,11 +165,17 @@ def _share(piece: Piece, other: Piece) -> Array:
     return share
 
 
-def _estimable_part(basis: Basis, rows: Array) -> Array:
-    """The combinations of ``rows`` that the data can speak to."""
-    reach = np.where(np.abs(basis.leakage(rows)) > 1, rows @ basis.null, 0)
-    reach = reach[:, reach.any(axis=0)]
-    if not reach.size:
-        return rows
-    vectors, values, _ = np.linalg.svd(reach / np.linalg.norm(reach, axis=0))
-    return vectors[:, np.count_nonzero(values > 1e-8) :].T @ rows
+def _testable_part(basis: Basis, rows: Array, own: range) -> Array:
+    """What the model loses if ``rows @ coef = 0``, which ties the ``own`` coefficients to the rest.
+
+    Comparing the two models leaves the degrees of freedom to the rule that found the aliasing.
+    """
+    others = np.delete(np.arange(len(basis.norms)), own)
+    ties = np.linalg.solve(rows[:, own], rows[:, others])
+    restricted = basis.coordinates[:, others] - basis.coordinates[:, own] @ ties
+    noise = basis.noise[others] + basis.noise[own] @ np.abs(ties)
+    return _added_by_last(
+        np.hstack([restricted, basis.coordinates[:, own]]),
+        np.append(noise, basis.noise[own]),
+        len(own),
+    )
