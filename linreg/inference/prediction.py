@@ -63,7 +63,7 @@ def _by_blocks(
         mean[span] = combine(block, fit.design.columns.start, fit.solution, 0.0)
         rows = block[:, fit.design.columns]
         if check:
-            known[span] = fit.basis.estimable(rows)
+            known[span] = fit.basis.estimable(rows, rounding=1e-13)
         if covariance is not None:
             variance[span] = covariance.variances(fit.basis.project(rows))
     return mean, None if covariance is None else variance, known

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
-from linreg.arrays import Array, column_norms
+from linreg.arrays import EPS, Array, column_norms
 
 # Exact dependence leaves about 1e-16; NIST's Filip and a quartic in years leave 2e-13 or more.
 RELATIVE_NOISE = 2e-14
@@ -53,20 +53,21 @@ class Basis:
         """Rows of X, or linear functions of the coefficients, in the coordinates of Q."""
         return (rows if self.rank == len(self.norms) else rows[:, self.kept]) @ self.inverse
 
-    def leakage(self, rows: Array) -> Array:
-        """How far each row reaches into each null direction; above 1 is more than rounding."""
-        scales = np.where(self.norms > 0, self.norms, 1e-100)
-        lengths = column_norms((rows / scales).T)[:, None] * column_norms(
-            self.null * scales[:, None]
-        )
-        tolerance = min(1e-5, 1e4 * max((self.noise / scales).max(), RELATIVE_NOISE))
-        return rows @ self.null / np.where(lengths > 0, lengths * tolerance, 1.0)
+    def estimable(self, rows: Array, rounding: float = 2e-10) -> Array:
+        """Whether each row's product with the coefficients is the same for every solution.
 
-    def estimable(self, rows: Array) -> Array:
-        """Whether each row's product with the coefficients is the same for every solution."""
+        ``rounding`` is the rows' relative error; the default allows for a numerical derivative.
+        """
         if not len(self.aliased):
             return np.ones(len(rows), dtype=bool)
-        return np.abs(self.leakage(rows)).max(axis=1) <= 1
+        # A row may reach into a null direction as far as the noise in the columns can turn that
+        # direction (with a margin), and as far as the rounding of the direction and the row goes.
+        errors = rounding * np.abs(self.null)
+        errors[self.kept] += (
+            16 * EPS * np.abs(self.inverse) @ np.abs(self.coordinates[:, self.aliased])
+        )
+        turn = np.outer(column_norms(self.project(rows).T), self.noise @ np.abs(self.null))
+        return (np.abs(rows @ self.null) <= 10 * turn + np.abs(rows) @ errors).all(axis=1)
 
 
 def find_basis(triangle: Array, columns: int, noise: Array | None = None) -> tuple[Basis, Array]:
