@@ -6,22 +6,23 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from linreg.arrays import Array
 from linreg.diagnostics.influence import require_noise
 from linreg.errors import DataError, UnavailableError
 from linreg.fit.record import Fit
 from linreg.options import fraction
 
-POWERS = np.linspace(-2, 2, 41)
+_USUAL_POWERS = np.arange(-20, 21) / 10
+# Once a row is exp(this) times a typical one, its rounding drowns the residuals of the others.
+_LARGEST_EXPONENT = 25
 
 
 class Profile(NamedTuple):
-    """A limit is NaN if it lies beyond the powers that were tried."""
+    """A limit is NaN if the likelihood does not fall that far at any power that can be computed."""
 
     power: float
     lower: float
     upper: float
-    log_likelihoods: Array
+    log_likelihoods: dict[float, float]
 
 
 def boxcox(fit: Fit, alpha: float) -> Profile:
@@ -47,19 +48,33 @@ def boxcox(fit: Fit, alpha: float) -> Profile:
         resid = z - q @ (z @ q)
         return float(fit.log_likelihood_at(resid.dot(resid)) - fit.nobs * centre)
 
-    profile = np.array([log_likelihood(power) for power in POWERS])
-    top = int(profile.argmax())
-    bounds = POWERS[max(top - 1, 0)], POWERS[min(top + 1, len(POWERS) - 1)]
+    drop = scipy.special.chdtri(1, fraction("alpha", alpha)) / 2
+    tried = {power: log_likelihood(power) for power in _USUAL_POWERS.tolist()}
+    for edge in (min(tried), max(tried)):
+        while tried[edge] >= max(tried.values()) - drop:
+            edge *= 2
+            if (edge * logs).max() > _LARGEST_EXPONENT:
+                break
+            tried[edge] = log_likelihood(edge)
+    tried = dict(sorted(tried.items()))
+    powers, profile = np.array(list(tried.items())).T
+    top = int(np.nanargmax(profile))
+    if top in (0, len(powers) - 1):
+        raise UnavailableError(
+            f"The Box-Cox likelihood is still rising at the power {powers[top]:g}, so no power is "
+            f"best. Use {fit.design.response} as it is, or another kind of transform."
+        )
     best = scipy.optimize.minimize_scalar(
-        lambda power: -log_likelihood(power), bounds=bounds, options={"xatol": 1e-7}
+        lambda power: -log_likelihood(power),
+        bounds=(powers[top - 1], powers[top + 1]),
+        options={"xatol": 1e-7},
     )
-    cut = -best.fun - scipy.special.chdtri(1, fraction("alpha", alpha)) / 2
-    limits = []
-    for side in (POWERS[best.x > POWERS][::-1], POWERS[best.x < POWERS]):
-        outside = side[profile[np.searchsorted(POWERS, side)] < cut]
+    cut = -best.fun - drop
+    outside, limits = powers[profile < cut], []
+    for side in (outside[outside < best.x][::-1], outside[outside > best.x]):
         limits.append(
-            scipy.optimize.brentq(lambda p: log_likelihood(p) - cut, best.x, outside[0], xtol=1e-7)
-            if len(outside)
+            scipy.optimize.brentq(lambda p: log_likelihood(p) - cut, best.x, side[0], xtol=1e-7)
+            if len(side)
             else math.nan
         )
-    return Profile(float(best.x), limits[0], limits[1], profile)
+    return Profile(float(best.x), limits[0], limits[1], tried)

@@ -27,9 +27,9 @@ class BoxCox:
     ----------
     power, lower, upper : float
         The maximum of the profile and its likelihood-ratio interval. 0 is the logarithm. A limit
-        beyond -2 to 2 is NaN.
+        that the likelihood never reaches is NaN.
     profile : Series
-        The log-likelihood by power.
+        The log-likelihood by power: from -2 to 2, and at 4, 8 and so on if the interval goes there.
     """
 
     power: float
@@ -250,7 +250,7 @@ class Diagnostics(Printable):
         return pd.DataFrame(columns, fit.sample.index[rows], names)
 
     def boxcox(self, alpha: float = 0.05) -> BoxCox:
-        """The profile likelihood of ``(y**power - 1) / power`` for powers from -2 to 2.
+        """The profile likelihood of ``(y**power - 1) / power`` and its maximum.
 
         Examples
         --------
@@ -258,5 +258,5 @@ class Diagnostics(Printable):
         -0.34
         """
         *found, profile = boxcox.boxcox(self._fit, alpha)
-        powers = pd.Index(boxcox.POWERS.round(1), name="power")
-        return BoxCox(found[0], found[1], found[2], pd.Series(profile, powers, name="llf"))
+        llf = pd.Series(profile, name="llf").rename_axis("power")
+        return BoxCox(found[0], found[1], found[2], llf)
