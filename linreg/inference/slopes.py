@@ -28,6 +28,7 @@ from linreg.tables.columns import floats, kind_of
 from linreg.tables.table import ColumnTable
 
 _STEPS = (-2, -1, 1, 2)
+_SHARES = 10.0 ** -np.arange(4, 22, 2)
 
 
 def slopes(
@@ -99,11 +100,19 @@ def _sum_slopes(design: Design, column: str, settings: list[Setting], sample: Sa
 def _converged(
     design: Design, columns: dict[str, Any], known: Any, column: str, x: Array, reach: Array
 ) -> Array:
-    """Shrink the step until the three-point and the five-point derivative agree."""
-    evaluate_at(design, ColumnTable(columns, len(x)), known)  # the points themselves must be valid
-    earlier: Array | float = 0.0
-    for share in (1e-4, 1e-6, 1e-8):
-        steps = np.ldexp(1.0, np.frexp(share * reach)[1])
+    """Shrink the step until the three-point and the five-point derivative agree.
+
+    A transform may bend on a far finer scale than the column's spread, and in a few rows only.
+    So each entry keeps its first good estimate, before smaller steps drown it in rounding.
+    """
+    centre = evaluate_at(design, ColumnTable(columns, len(x)), known)
+    # Below this, a step would be lost in the rounding of x, or of 1 + x.
+    least = np.maximum(1e-11 * np.minimum(np.abs(x) + 1, reach), np.spacing(np.abs(x)))
+    is_open = np.ones((len(x), design.width), dtype=bool)
+    settled, settled_allowance = np.zeros((2, design.width))
+    doubts = []
+    for share in _SHARES:
+        steps = np.ldexp(1.0, np.frexp(np.maximum(share * reach, least))[1])
         try:
             moved = [
                 evaluate_at(design, ColumnTable(columns | {column: x + k * steps}, len(x)), known)
@@ -111,17 +120,28 @@ def _converged(
             ]
         except (DataError, UnavailableError):
             continue  # the step left a transform's domain
-        total, doubt, allowed = np.zeros((3, design.width))
-        for parts in zip(*(each.blocks() for each in moved)):
-            at, per_step = dict(zip(_STEPS, (block for _, block in parts))), 1 / steps[parts[0][0]]
+        rest, doubt = np.zeros((2, design.width))
+        for (span, middle), *parts in zip(centre.blocks(), *(each.blocks() for each in moved)):
+            at, per_step = dict(zip(_STEPS, (block for _, block in parts))), 1 / steps[span]
             change = derivative(at.__getitem__)
-            total += per_step @ change
-            doubt += per_step @ np.abs(change - (at[1] - at[-1]) / 2)
-            allowed += per_step @ (1e-5 * np.abs(change) + 16 * EPS * np.abs(at[1]))
-        # Where the slope is 0 no relative test can pass, but there the doubt shrinks with the step.
-        if ((doubt <= allowed) | (doubt < 1e-3 * earlier)).all():
-            return total
-        earlier = doubt
+            error = np.abs(change - (at[1] - at[-1]) / 2)
+            # Both derivatives miss a peak that lies wholly between the nearest points.
+            peak = np.abs(middle - (at[1] + at[-1]) / 2)
+            error += np.maximum(peak - np.abs(at[2] - at[1]) - np.abs(at[-2] - at[-1]), 0)
+            allowed = 1e-5 * np.abs(change) + 16 * EPS * np.abs(at[1])
+            is_good = is_open[span] & (error <= allowed)
+            is_open[span] &= ~is_good
+            settled += per_step @ (change * is_good)
+            settled_allowance += per_step @ (allowed * is_good)
+            rest += per_step @ (change * is_open[span])
+            doubt += per_step @ (error * is_open[span])
+        doubts.append(doubt)
+        is_known = doubt <= settled_allowance
+        if share == _SHARES[-1]:
+            # Where the slope is 0 no relative test passes, but the doubt shrinks to the very end.
+            is_known |= (doubt <= np.min(doubts, axis=0)) & (doubt < 1e-3 * doubts[0])
+        if is_known.all():
+            return settled + rest
     raise UnavailableError(
         f"The fit has no slope in {column!r} at some of these values: a term jumps there, or its "
         "domain ends. Choose other values with at=, or compare predictions."
