@@ -105,7 +105,8 @@ def ridge(
 
     The b are those of columns with standard deviation 1 (divisor n), and the intercept is free.
     On such columns this is scikit-learn's ``Ridge(alpha=n * alpha)``, and glmnet's ``alpha=0``
-    with ``lambda = alpha * sd(y)``.
+    with ``lambda = alpha * sd(y)``. Without an intercept, root mean squares take the place of
+    the standard deviations, and glmnet needs ``standardize=FALSE``.
 
     Parameters
     ----------
@@ -135,7 +136,8 @@ def lasso(
     It minimizes ``mean(e²) / 2 + alpha * (r * sum(abs(b)) + (1 - r) * sum(b²) / 2)`` for r the
     ``l1_ratio``, where the b are those of columns with standard deviation 1 (divisor n) and the
     intercept is free. On such columns ``alpha`` is that of scikit-learn's ``ElasticNet``; for the
-    lasso it is also glmnet's ``lambda``.
+    lasso it is also glmnet's ``lambda``. Without an intercept, root mean squares take the place of
+    the standard deviations, and glmnet needs ``standardize=FALSE``.
 
     Parameters
     ----------
