@@ -196,6 +196,8 @@ def test_differences_between_levels():
     close(absorbed.pairwise("arm").iloc[:, 2:], expanded.pairwise("arm").iloc[:, 2:], 1e-7)
     with refused("'year' is absorbed"):
         absorbed.pairwise("year")
+    with refused("no slope"):
+        absorbed.slopes("year")
     with refused("Means"):
         absorbed.marginal_means("arm")
 

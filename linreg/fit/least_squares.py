@@ -16,7 +16,7 @@ from linreg.fit.passes import Reduction, misfit_of, reduce_sample
 from linreg.fit.record import Fit
 from linreg.fit.whitening import Whitened
 from linreg.formula.terms import Formula
-from linreg.solvers.rank import Basis, find_basis
+from linreg.solvers.rank import Basis, find_basis, find_basis_in_order
 from linreg.solvers.solution import Misfit, refine, solve
 from linreg.solvers.triangle import triangulate
 
@@ -94,15 +94,6 @@ def _without_references(design: Design, triangle: Array, noise: Array) -> tuple[
     trial, _ = find_basis_in_order(triangle, np.array(order), noise)
     # The kept columns have to stay in the order of the terms.
     return find_basis_in_order(triangle, np.append(np.sort(trial.kept), trial.aliased), noise)
-
-
-def find_basis_in_order(triangle: Array, order: Array, noise: Array) -> tuple[Basis, Array]:
-    """``find_basis``, with the columns taken in ``order`` and reported in their own places."""
-    moved = np.hstack([triangle[:, order], triangle[:, len(order) :]])
-    basis, others = find_basis(triangulate(moved), len(order), noise[order])
-    back = np.argsort(order)
-    places = {"kept": order[basis.kept], "coordinates": basis.coordinates[:, back]}
-    return dataclasses.replace(basis, **places, norms=basis.norms[back], noise=noise), others
 
 
 def _storage_precision(design: Design) -> Array:

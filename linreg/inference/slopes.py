@@ -22,7 +22,7 @@ from linreg.errors import (
 )
 from linreg.fit.record import Fit
 from linreg.inference.covariance import Covariance, Estimates
-from linreg.inference.grid import Setting, evaluate_at, input_columns, predictors
+from linreg.inference.grid import Setting, absorbed_columns, evaluate_at, input_columns, predictors
 from linreg.inference.hypotheses import combinations, derivative
 from linreg.tables.columns import floats, kind_of
 from linreg.tables.table import ColumnTable
@@ -39,6 +39,8 @@ def slopes(
     if at is not None and not isinstance(at, Mapping | pd.DataFrame):
         at = {column: at}
     at = {} if at is None else at
+    if column in absorbed_columns(design):
+        raise UnavailableError(f"{column!r} is also absorbed, as a factor, so it has no slope.")
     check_inputs([column, *at], input_columns(design))
     for variable in predictors(design):
         if variable.levels is not None and column in variable.recipe.columns:
@@ -84,7 +86,9 @@ def _sum_slopes(design: Design, column: str, settings: list[Setting], sample: Sa
     spread = np.nanstd(data) or np.nanmax(np.abs(data)) or 1.0
     for total, setting in zip(sums, settings):
         columns = observed | {c: pd.Series([v]).repeat(size) for c, v in setting.items()}
-        x = floats(ColumnTable(columns, size).column(column))
+        if kind_of(held := ColumnTable(columns, size).column(column)) != "number":
+            raise OptionError(f"at= needs numbers for {column!r}, not {setting[column]!r}.")
+        x = floats(held)
         known = {
             position: sample.variable(position)
             for position, variable in enumerate(design.variables)

@@ -74,7 +74,7 @@ class PenalizedModel(Model):
         if isinstance(alpha, str):
             choice("alpha", alpha, ["cv"])
             alphas = problem.default_alphas()
-        elif np.ndim(alpha):
+        elif np.ndim(alpha) and len(alpha):
             alphas = np.unique([positive("alpha", each) for each in alpha])[::-1]
         elif alpha == 0:
             raise OptionError("alpha=0 is least squares. Use ols.")

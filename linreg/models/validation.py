@@ -1,7 +1,7 @@
 """``cross_validate``."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -76,7 +76,7 @@ def cross_validate(
     """
     if isinstance(data, str) and "~" in data[1:]:
         raise OptionError("The formulas come first and the data second.")
-    if isinstance(formulas, str | Model | Result):
+    if isinstance(formulas, str) or not isinstance(formulas, Iterable):
         formulas = [formulas]
     entries = list(formulas.values() if isinstance(formulas, Mapping) else formulas)
     if not entries:

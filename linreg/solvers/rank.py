@@ -6,13 +6,14 @@ noise could explain: noise[j] + sum |c[k]| noise[k]. Column j of the inverse of 
 (-c, 1) / R[j, j], so the test is ``noise @ abs(inverse)[:, j] >= 1``.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
 
 from linreg.arrays import EPS, Array, column_norms
+from linreg.solvers.triangle import triangulate
 
 # Exact dependence leaves about 1e-16; NIST's Filip and a quartic in years leave 2e-13 or more.
 RELATIVE_NOISE = 2e-14
@@ -88,6 +89,15 @@ def find_basis(triangle: Array, columns: int, noise: Array | None = None) -> tup
     kept, inverse = _skip_dependent(work, columns, noise)
     coordinates = work[: len(kept), :columns]
     return Basis(kept, coordinates[:, kept], inverse, coordinates, norms, noise), work[:, columns:]
+
+
+def find_basis_in_order(triangle: Array, order: Array, noise: Array) -> tuple[Basis, Array]:
+    """``find_basis``, with the columns taken in ``order`` and reported in their own places."""
+    moved = np.hstack([triangle[:, order], triangle[:, len(order) :]])
+    basis, others = find_basis(triangulate(moved), len(order), noise[order])
+    back = np.argsort(order)
+    places = {"kept": order[basis.kept], "coordinates": basis.coordinates[:, back]}
+    return replace(basis, **places, norms=basis.norms[back], noise=noise), others
 
 
 def _skip_dependent(work: Array, columns: int, noise: Array) -> tuple[Array, Array]:
