@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import linreg.design.sample
 import linreg.fit.passes
+import linreg.rows.sample
 from linreg import OLS, WLS, add_constant, ols, wls
 from tests.support import NEW_CARS, R, close, lstsq, panel, refused, small, warned
 
@@ -139,8 +139,8 @@ def test_block_size_changes_nothing(monkeypatch, rows):
         return ols("y ~ x * g + z", panel(), weights="w").fit(cov_type="HAC").tidy()
 
     whole = fit()
-    monkeypatch.setattr(linreg.design.sample, "MIN_BLOCK_ROWS", rows)
-    monkeypatch.setattr(linreg.design.sample, "BLOCK_NUMBERS", 0)
+    monkeypatch.setattr(linreg.rows.sample, "MIN_BLOCK_ROWS", rows)
+    monkeypatch.setattr(linreg.rows.sample, "BLOCK_NUMBERS", 0)
     close(fit(), whole, 1e-10)
 
 

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from linreg import OLS, add_constant, anova, anova_lm, gls, glsar, ols
-from linreg.inference.distributions import range_pvalue, t_pvalue
+from linreg.distributions import range_pvalue, t_pvalue
 from tests.support import R, close, panel, refused, small, warned
 
 COLUMNS = ["df", "sum_sq", "F", "PR(>F)"]

@@ -14,8 +14,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from linreg import OLS, ols
-from linreg.tables.chunks import merge_all
-from linreg.tables.sources import as_source
+from linreg.data.chunks import merge_all
+from linreg.data.sources import as_source
 from tests.support import close, panel, refused, warned
 
 
@@ -262,7 +262,7 @@ def test_a_merge_that_runs_twice_counts_once(monkeypatch):
         assert pickle.dumps(summaries) == before
         return merge_all(merge, *summaries)
 
-    monkeypatch.setattr("linreg.tables.chunks.merge_all", twice)
+    monkeypatch.setattr("linreg.data.chunks.merge_all", twice)
     data = panel(120)
     for options in ({"cov_type": "HAC"}, {"cov_type": "cluster", "cov_kwds": {"groups": "h"}}):
         same("y ~ poly(x, 2) + g | firm", lambda: [data[:50], data[50:]], data, **options)

@@ -24,7 +24,7 @@ from linreg import (
     rlm,
     stepwise,
 )
-from linreg.report.content import number
+from linreg.render.content import number
 from tests.support import close, panel, refused, small
 
 HOSTILE = [

@@ -1,1 +1,1 @@
-"""A formula and a table to row blocks of the design matrix."""
+"""Terms to columns: their coding, their names and how a block is filled."""

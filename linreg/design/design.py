@@ -13,9 +13,9 @@ import numpy as np
 from linreg import limits
 from linreg.arrays import Array
 from linreg.design.coding import Atom, plan_coding, too_many_columns
-from linreg.design.contrasts import Coding, full_coding, named_reference, reduced_coding
-from linreg.design.variable import Variable
 from linreg.formula.terms import Formula
+from linreg.variables.contrasts import Coding, full_coding, named_reference, reduced_coding
+from linreg.variables.variable import Variable
 
 # A product of numeric columns, each given as (variable, its column or None). () is the constant.
 Monomial = tuple[tuple[int, int | None], ...]

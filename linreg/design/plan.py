@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from linreg.design.recipe import Recipe, bind
+from linreg.data.table import Table
 from linreg.errors import FormulaError, warn
 from linreg.formula.parser import parse
 from linreg.formula.terms import Formula, join, term_code
 from linreg.formula.tokens import QUOTED
 from linreg.options import choice
-from linreg.tables.table import Table
+from linreg.variables.recipe import Recipe, bind
 
 
 @dataclass(frozen=True)

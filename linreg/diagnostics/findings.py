@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linreg.arrays import Array
+from linreg.covariance.covariance import Covariance
 from linreg.diagnostics import residuals
 from linreg.diagnostics.collinearity import collinear_terms
 from linreg.diagnostics.influence import Deletions, require_noise
@@ -18,7 +19,6 @@ from linreg.fit.record import Fit
 from linreg.fit.troubles import redundant_columns
 from linreg.fit.whitening import Whitened
 from linreg.formula.terms import term_code
-from linreg.inference.covariance import Covariance
 
 # Seven checks at this level leave a sound model alone about 19 times in 20.
 ALPHA = 0.01

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from linreg.arrays import Array, column_norms, ratio
-from linreg.design.sample import allocate
+from linreg.covariance.covariance import coefficient_directions
+from linreg.distributions import t_pvalue
 from linreg.errors import UnavailableError
 from linreg.fit.record import Fit
-from linreg.inference.covariance import coefficient_directions
-from linreg.inference.distributions import t_pvalue
+from linreg.rows.sample import allocate
 
 
 def require_noise(fit: Fit, purpose: str) -> None:

@@ -9,8 +9,8 @@ from scipy import special
 
 from linreg.arrays import Array, column_norms, ratio
 from linreg.diagnostics.collinearity import base_terms
+from linreg.distributions import t_pvalue
 from linreg.fit.record import Fit
-from linreg.inference.distributions import t_pvalue
 from linreg.solvers.rank import find_basis
 from linreg.solvers.triangle import triangulate
 

@@ -10,16 +10,16 @@ import numpy as np
 import scipy
 
 from linreg.arrays import Array, column_norms, ratio
+from linreg.data.align import per_row
 from linreg.diagnostics.influence import require_noise
+from linreg.distributions import chi2_pvalue, f_pvalue
 from linreg.errors import LimitError, UnavailableError
 from linreg.fit.passes import weighted_blocks
 from linreg.fit.record import Fit
 from linreg.fit.whitening import Whitened
-from linreg.inference.distributions import chi2_pvalue, f_pvalue
 from linreg.options import choice, whole
 from linreg.solvers.rank import find_basis
 from linreg.solvers.triangle import merge, reduce_blocks, triangulate
-from linreg.tables.align import per_row
 
 _MOST_WHITE_COLUMNS = 2000
 MOST_SHAPIRO_ROWS = 5000

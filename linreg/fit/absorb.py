@@ -10,9 +10,9 @@ import pandas as pd
 
 from linreg.arrays import Array, column_norms
 from linreg.design.design import Design
-from linreg.design.sample import RowSource, Sample
 from linreg.errors import LimitError, UnavailableError
 from linreg.fit.passes import Reduction, reduce_sample
+from linreg.rows.sample import RowSource, Sample
 from linreg.solvers.effects import solve_effects
 from linreg.solvers.levels import MOST_FOR_LEVERAGE, LevelTable, Rank
 from linreg.solvers.rank import RELATIVE_NOISE

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from linreg.arrays import Array
-from linreg.design.sample import allocate
 from linreg.errors import DataError
 from linreg.fit.passes import weighted_blocks
 from linreg.fit.record import Fit
+from linreg.rows.sample import allocate
 from linreg.solvers import teaching
 from linreg.solvers.quantile import kernel_meat, residuals, solve_quantile
 from linreg.solvers.reweighted import Loss, Reweighted, reweight

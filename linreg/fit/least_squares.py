@@ -8,14 +8,14 @@ import numpy as np
 from linreg import limits
 from linreg.arrays import Array, column_norms
 from linreg.design.design import Design, lay_out
-from linreg.design.sample import RowSource
-from linreg.design.screen import no_rows
 from linreg.errors import DataError
 from linreg.fit.absorb import Absorbed, absorb
 from linreg.fit.passes import Reduction, misfit_of, reduce_sample
 from linreg.fit.record import Fit
 from linreg.fit.whitening import Whitened
 from linreg.formula.terms import Formula
+from linreg.rows.exclusions import no_rows
+from linreg.rows.sample import RowSource
 from linreg.solvers.rank import Basis, find_basis, find_basis_in_order
 from linreg.solvers.solution import Misfit, refine, solve
 from linreg.solvers.triangle import triangulate

@@ -9,7 +9,7 @@ import numpy as np
 
 from linreg.arrays import Array
 from linreg.design.design import Monomial
-from linreg.design.sample import Sample
+from linreg.rows.sample import Sample
 from linreg.solvers import exact, triangle
 from linreg.solvers.cells import compress_cells
 from linreg.solvers.solution import Misfit, Solution, measure_misfit

@@ -7,11 +7,11 @@ import numpy as np
 
 from linreg.arrays import Array, column_norms
 from linreg.design.design import Design
-from linreg.design.sample import RowSource, Sample
 from linreg.errors import DataError
 from linreg.fit.least_squares import basis_of
 from linreg.fit.passes import Reduction, weighted_blocks
 from linreg.fit.record import Fit
+from linreg.rows.sample import RowSource, Sample
 from linreg.solvers import penalized
 from linreg.solvers.rank import RELATIVE_NOISE
 from linreg.solvers.solution import Solution

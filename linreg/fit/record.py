@@ -10,10 +10,10 @@ import numpy as np
 
 from linreg.arrays import EPS, Array, column_norms
 from linreg.design.design import Design
-from linreg.design.sample import RowSource, Sample, allocate
 from linreg.fit.absorb import Absorbed
 from linreg.fit.passes import Reduction, combine, residuals_of, weighted_blocks
 from linreg.fit.whitening import Whitened
+from linreg.rows.sample import RowSource, Sample, allocate
 from linreg.solvers.rank import Basis
 from linreg.solvers.solution import Solution, is_exact
 

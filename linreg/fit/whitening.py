@@ -7,8 +7,8 @@ import numpy as np
 import scipy
 
 from linreg.arrays import EPS, Array
-from linreg.design.sample import Sample
 from linreg.errors import ConvergenceError, DataError
+from linreg.rows.sample import Sample
 from linreg.solvers.rank import find_basis
 from linreg.solvers.solution import is_exact, solve
 from linreg.solvers.triangle import reduce_blocks, triangulate

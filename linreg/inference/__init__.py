@@ -1,1 +1,1 @@
-"""Covariances, tests, intervals and resampling: functions of a fit."""
+"""Tests, intervals, predictions, means and resampling."""

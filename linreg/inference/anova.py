@@ -7,9 +7,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from linreg.arrays import Array
+from linreg.covariance.covariance import Covariance
 from linreg.design.design import Piece, TermColumns
 from linreg.fit.record import Fit
-from linreg.inference.covariance import Covariance
 from linreg.inference.hypotheses import tested
 from linreg.options import choice
 from linreg.solvers.rank import Basis, find_basis

@@ -8,14 +8,14 @@ import numpy as np
 from scipy import special
 
 from linreg.arrays import Array, ratio
-from linreg.design.sample import Sample, allocate
+from linreg.covariance.covariance import coefficient_directions, coefficient_values
 from linreg.errors import UnavailableError
 from linreg.fit.least_squares import least_squares
 from linreg.fit.record import Fit
 from linreg.fit.whitening import Whitened
-from linreg.inference.covariance import coefficient_directions, coefficient_values
 from linreg.inference.resampling import Scheme
 from linreg.progress import progress
+from linreg.rows.sample import Sample, allocate
 
 _BATCH_NUMBERS = 400_000
 _MOST_PRODUCTS = 30_000_000

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from linreg.arrays import Array
+from linreg.data.columns import floats, kind_of, take
+from linreg.data.table import ColumnTable
 from linreg.design.design import Design
-from linreg.design.sample import Sample
-from linreg.design.variable import Variable
 from linreg.errors import (
     FormulaError,
     LimitError,
@@ -22,8 +22,8 @@ from linreg.errors import (
     listing,
 )
 from linreg.fit.record import Fit
-from linreg.tables.columns import floats, kind_of, take
-from linreg.tables.table import ColumnTable
+from linreg.rows.sample import Sample
+from linreg.variables.variable import Variable
 
 _MOST_POINTS = 2_000_000
 
@@ -89,7 +89,7 @@ def reference_grid(fit: Fit) -> Grid:
     """Find the levels and the means among the rows used."""
     design = fit.design
     groups = _axis_factors(design)
-    settings, means, _ = fit.rows.reduce(functools.partial(_survey, groups), _merge_surveys)
+    settings, means, _ = fit.rows.reduce(functools.partial(_scan, groups), _merge_scans)
     axes = []
     for group in groups:
         variables, found = [design.variables[at] for at in group], settings.pop(group)
@@ -138,7 +138,7 @@ def _is_plain(variable: Variable) -> bool:
     return variable.recipe.expression.plain_column in variable.recipe.columns
 
 
-def _survey(groups: list[tuple[int, ...]], sample: Sample) -> tuple[dict[Any, Any], Setting, int]:
+def _scan(groups: list[tuple[int, ...]], sample: Sample) -> tuple[dict[Any, Any], Setting, int]:
     design, table, rows = sample.design, sample.table, sample.positions
     settings: dict[Any, Any] = {}
     for group in groups:
@@ -164,7 +164,7 @@ def _survey(groups: list[tuple[int, ...]], sample: Sample) -> tuple[dict[Any, An
     return settings, means, len(rows)
 
 
-def _merge_surveys(first: Any, second: Any) -> tuple[dict[Any, Any], Setting, int]:
+def _merge_scans(first: Any, second: Any) -> tuple[dict[Any, Any], Setting, int]:
     if not first[2] or not second[2]:
         return first if first[2] else second
     total = first[2] + second[2]

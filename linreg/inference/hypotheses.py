@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from linreg.arrays import Array, column_norms, ratio
-from linreg.errors import OptionError, warn
-from linreg.fit.record import Fit
-from linreg.inference.covariance import (
+from linreg.covariance.covariance import (
     Covariance,
-    Estimates,
+    Quantities,
     coefficient_directions,
     coefficient_values,
 )
+from linreg.errors import OptionError, warn
+from linreg.fit.record import Fit
 from linreg.solvers.rank import find_basis
 from linreg.solvers.triangle import triangulate
 
@@ -24,7 +24,7 @@ _NOT_ESTIMABLE = (
 )
 
 
-def combinations(fit: Fit, covariance: Covariance, rows: Array, shift: Any = 0.0) -> Estimates:
+def combinations(fit: Fit, covariance: Covariance, rows: Array, shift: Any = 0.0) -> Quantities:
     """``rows @ coef + shift`` with standard errors; NaN, and a warning, if not estimable."""
     value = rows @ fit.solution.coef + shift
     se = np.sqrt(covariance.variances(fit.basis.project(rows)))
@@ -33,7 +33,7 @@ def combinations(fit: Fit, covariance: Covariance, rows: Array, shift: Any = 0.0
         value[unknown] = se[unknown] = np.nan
     if covariance.clusters and fit.df_resid and np.isnan(se[~unknown]).any():
         warn("Two-way clustering gives a negative variance here, so it is NaN. Cluster one way.")
-    return Estimates(value, se, covariance.df)
+    return Quantities(value, se, covariance.df)
 
 
 def joint_test(fit: Fit, covariance: Covariance, rows: Array, targets: Array) -> tuple[float, int]:
@@ -63,7 +63,7 @@ def tested(covariance: Covariance, directions: Array, departure: Array) -> float
     return f
 
 
-def delta(fit: Fit, covariance: Covariance, function: Callable[[Array], Array]) -> Estimates:
+def delta(fit: Fit, covariance: Covariance, function: Callable[[Array], Array]) -> Quantities:
     """A smooth function of the coefficients, with standard errors from its gradient."""
     coef, directions = coefficient_values(fit), coefficient_directions(fit)
     value = function(coef)
@@ -81,7 +81,7 @@ def delta(fit: Fit, covariance: Covariance, function: Callable[[Array], Array]) 
     linear = combinations(fit, covariance, np.nan_to_num(gradient))
     unknown = np.isnan(linear.value) | ~np.isfinite(gradient).all(axis=1)
     value = np.where(np.isnan(linear.value), np.nan, value)
-    return Estimates(value, np.where(unknown, np.nan, linear.se), covariance.df)
+    return Quantities(value, np.where(unknown, np.nan, linear.se), covariance.df)
 
 
 def derivative(function: Callable[[int], Array]) -> Array:

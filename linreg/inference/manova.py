@@ -7,11 +7,11 @@ import numpy as np
 
 from linreg.arrays import Array
 from linreg.design.design import Design
+from linreg.distributions import f_pvalue
 from linreg.errors import UnavailableError, listing
 from linreg.fit.least_squares import basis_of
 from linreg.fit.record import Fit
 from linreg.inference.anova import term_directions
-from linreg.inference.distributions import f_pvalue
 from linreg.options import choice
 from linreg.solvers.rank import RELATIVE_NOISE, find_basis
 from linreg.solvers.triangle import triangulate

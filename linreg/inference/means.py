@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linreg.arrays import Array
+from linreg.covariance.covariance import Covariance, Quantities
+from linreg.distributions import range_critical, range_pvalue, t_critical
 from linreg.errors import LimitError, UnavailableError
 from linreg.fit.record import Fit
-from linreg.inference.covariance import Covariance, Estimates
-from linreg.inference.distributions import range_critical, range_pvalue, t_critical
 from linreg.inference.grid import absorbed_columns, averaged_rows, reference_grid, require_level
 from linreg.inference.hypotheses import combinations
 from linreg.options import choice, fraction
@@ -22,7 +22,7 @@ class Pairs(NamedTuple):
 
     first: list[Any]
     second: list[Any]
-    differences: Estimates
+    differences: Quantities
     pvalues: Array
     margins: Array
 
@@ -38,7 +38,7 @@ def _mean_rows(fit: Fit, factor: str) -> tuple[list[Any], Array, Array]:
     return list(settings), *averaged_rows(fit.design, grid, list(settings.values()))
 
 
-def marginal_means(fit: Fit, covariance: Covariance, factor: str) -> tuple[list[Any], Estimates]:
+def marginal_means(fit: Fit, covariance: Covariance, factor: str) -> tuple[list[Any], Quantities]:
     """The levels and their means."""
     require_level(fit)
     levels, rows, offset = _mean_rows(fit, factor)

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from linreg.arrays import Array, column_norms, ratio
-from linreg.design.sample import Sample
+from linreg.covariance.covariance import Covariance
+from linreg.distributions import chi2_pvalue, f_pvalue
 from linreg.errors import DataError, UnavailableError, listing
 from linreg.fit.passes import weighted_blocks
 from linreg.fit.record import Fit
 from linreg.fit.whitening import Whitened
-from linreg.inference.covariance import Covariance
-from linreg.inference.distributions import chi2_pvalue, f_pvalue
 from linreg.inference.hypotheses import tested
+from linreg.rows.sample import Sample
 from linreg.solvers.triangle import merge, triangulate
 
 _COMMON_ROWS = "Fit both on the same rows, such as data.loc[larger.resid.index] or data.dropna()."

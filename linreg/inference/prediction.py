@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linreg.arrays import Array, ratio
-from linreg.design.sample import Sample
+from linreg.covariance.covariance import Covariance
+from linreg.data.align import check_weights, read_weights
+from linreg.distributions import t_critical
 from linreg.errors import DataError, OptionError, UnavailableError, warn
 from linreg.fit.passes import combine, is_quicker_by_lookup
 from linreg.fit.record import Fit
 from linreg.fit.whitening import Whitened
-from linreg.inference.covariance import Covariance
-from linreg.inference.distributions import t_critical
-from linreg.tables.align import check_weights, read_weights
+from linreg.rows.sample import Sample
 
 
 class Predicted(NamedTuple):

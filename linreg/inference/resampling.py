@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from linreg.arrays import Array
-from linreg.design.sample import Sample
+from linreg.covariance.cluster import cluster_codes
 from linreg.errors import DataError, OptionError
 from linreg.fit.record import Fit
-from linreg.inference.cluster import cluster_codes
 from linreg.options import choice, whole
+from linreg.rows.sample import Sample
 
 METHODS = ("pairs", "residual", "wild", "cluster", "wild-cluster", "block")
 

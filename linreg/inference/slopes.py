@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 
 from linreg.arrays import EPS, Array
+from linreg.covariance.covariance import Covariance, Quantities
+from linreg.data.columns import floats, kind_of
+from linreg.data.table import ColumnTable
 from linreg.design.design import Design
-from linreg.design.sample import Sample
 from linreg.errors import (
     DataError,
     FormulaError,
@@ -21,11 +23,9 @@ from linreg.errors import (
     listing,
 )
 from linreg.fit.record import Fit
-from linreg.inference.covariance import Covariance, Estimates
 from linreg.inference.grid import Setting, absorbed_columns, evaluate_at, input_columns, predictors
 from linreg.inference.hypotheses import combinations, derivative
-from linreg.tables.columns import floats, kind_of
-from linreg.tables.table import ColumnTable
+from linreg.rows.sample import Sample
 
 _STEPS = (-2, -1, 1, 2)
 _SHARES = 10.0 ** -np.arange(4, 22, 2)
@@ -33,7 +33,7 @@ _SHARES = 10.0 ** -np.arange(4, 22, 2)
 
 def slopes(
     fit: Fit, covariance: Covariance, column: str, at: Any
-) -> tuple[list[Setting], Estimates]:
+) -> tuple[list[Setting], Quantities]:
     """The slope at each combination of the values ``at``, averaged over the rows otherwise."""
     design = fit.design
     if at is not None and not isinstance(at, Mapping | pd.DataFrame):

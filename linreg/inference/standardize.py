@@ -10,15 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from linreg.arrays import Array, column_norms, ratio
-from linreg.design.design import Design
-from linreg.fit.record import Fit
-from linreg.formula.expression import Expression, dotted, unquote
-from linreg.inference.covariance import (
+from linreg.covariance.covariance import (
     Covariance,
-    Estimates,
+    Quantities,
     coefficient_directions,
     coefficient_values,
 )
+from linreg.design.design import Design
+from linreg.fit.record import Fit
+from linreg.formula.expression import Expression, dotted, unquote
 
 # A column as the powers of the numbers and indicators whose product it is.
 Product = frozenset[tuple[Hashable, int]]
@@ -34,12 +34,12 @@ def standardized_values(fit: Fit, matrix: Array) -> Array:
     return np.where(np.isnan(coefficient_values(fit)), np.nan, matrix @ fit.solution.coef)
 
 
-def standardized_estimates(fit: Fit, covariance: Covariance) -> Estimates:
+def standardized_estimates(fit: Fit, covariance: Covariance) -> Quantities:
     """The same with standard errors."""
     matrix = to_standard_units(fit)
     se = np.sqrt(covariance.variances(fit.basis.project(matrix)))
     se[np.isnan(coefficient_directions(fit)).any(axis=1)] = np.nan
-    return Estimates(standardized_values(fit, matrix), se, covariance.df)
+    return Quantities(standardized_values(fit, matrix), se, covariance.df)
 
 
 def to_standard_units(fit: Fit) -> Array:

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from linreg.arrays import ratio
+from linreg.distributions import f_pvalue
 from linreg.errors import OptionError, UnavailableError
 from linreg.inference.anova import anova_type, term_tests
-from linreg.inference.distributions import f_pvalue
 from linreg.inference.nested import compare_nested
 from linreg.options import choice, public
-from linreg.report.table import TableFrame
+from linreg.render.table import TableFrame
 from linreg.results.least_squares import LeastSquaresResult
 from linreg.results.single_terms import wald_note
 

@@ -11,18 +11,18 @@ import pandas as pd
 
 from linreg.arrays import Array
 from linreg.caller import user_scope
+from linreg.data.sources import Source, as_source
+from linreg.data.table import Table, as_table
 from linreg.design.design import Design
-from linreg.design.draw import draw_sample
 from linreg.design.plan import Plan, make_plan
-from linreg.design.sample import RowSource
-from linreg.design.stream import draw_stream
 from linreg.errors import FormulaError, OptionError, UnavailableError
 from linreg.fit.least_squares import least_squares
 from linreg.fit.record import Fit
 from linreg.formula.parser import parse, updated
-from linreg.report.text import printable
-from linreg.tables.sources import Source, as_source
-from linreg.tables.table import Table, as_table
+from linreg.render.text import printable
+from linreg.rows.build import build_sample
+from linreg.rows.sample import RowSource
+from linreg.rows.stream import build_stream
 
 
 def specify(
@@ -77,10 +77,10 @@ class Model:
             )
         self.plan = plan
         if isinstance(self.data, Source):
-            self.design, self._rows = draw_stream(plan, self.data)
+            self.design, self._rows = build_stream(plan, self.data)
         else:
             self.data = self.data.using(plan.columns)
-            self._rows = sample = draw_sample(plan, self.data)
+            self._rows = sample = build_sample(plan, self.data)
             self.design = sample.design
 
     @property

@@ -5,9 +5,9 @@ from typing import Any
 
 from linreg.errors import OptionError
 from linreg.options import choice, fraction, public, whole
-from linreg.report.comparison import Layout, side_by_side
-from linreg.report.table import Table
+from linreg.render.table import FormattedTable
 from linreg.results.base import Result
+from linreg.results.comparison import Layout, side_by_side
 from linreg.results.search import Search
 from linreg.results.several import SeveralResults
 
@@ -29,7 +29,7 @@ def compare(
     alpha: float = 0.05,
     caption: str = "",
     label: str | None = None,
-) -> Table:
+) -> FormattedTable:
     """Set fits side by side, as in a paper.
 
     Parameters
@@ -58,7 +58,7 @@ def compare(
 
     Returns
     -------
-    Table
+    FormattedTable
         With ``as_text``, ``as_markdown``, ``as_html``, ``as_latex`` and ``as_csv``.
 
     Examples
@@ -103,7 +103,7 @@ def compare(
         fraction("alpha", alpha),
     )
     columns = [result._column(layout.digits) for result in fits]
-    return Table(
+    return FormattedTable(
         side_by_side(
             columns, list(map(str, headers if names is None else names)), layout, caption, label
         )

@@ -6,6 +6,9 @@ import numpy as np
 import pandas as pd
 
 from linreg.arrays import Array
+from linreg.data.align import per_row, read_weights
+from linreg.data.sources import Source
+from linreg.data.table import Table
 from linreg.design.plan import Plan
 from linreg.errors import DataError, warn
 from linreg.fit.least_squares import least_squares
@@ -14,9 +17,6 @@ from linreg.fit.whitening import KnownErrors, estimate_autoregression, whiten
 from linreg.models.base import specify
 from linreg.models.least_squares import LeastSquaresModel
 from linreg.options import public, whole
-from linreg.tables.align import per_row, read_weights
-from linreg.tables.sources import Source
-from linreg.tables.table import Table
 from linreg.threads import blas_threads_for
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from linreg.covariance.choose import CovarianceChoice
 from linreg.errors import OptionError
 from linreg.fit.estimators import METHODS, solve_by
 from linreg.fit.record import Fit
 from linreg.fit.troubles import warn_of_troubles
-from linreg.inference.choose import CovarianceChoice
 from linreg.models.base import Model, private, specify
 from linreg.options import choice, public, whole
 from linreg.results.least_squares import LeastSquaresResult

@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 
 from linreg import limits
+from linreg.data.align import per_row
+from linreg.data.table import ColumnTable, Table, as_table
 from linreg.design.coding import too_many_columns
 from linreg.design.plan import Plan
-from linreg.design.recipe import bind
 from linreg.errors import DataError, UnavailableError, count
 from linreg.formula.expression import column_expression
 from linreg.formula.terms import Formula
 from linreg.models.base import private
 from linreg.models.least_squares import LeastSquaresModel
 from linreg.options import choice, public
-from linreg.tables.align import per_row
-from linreg.tables.table import ColumnTable, Table, as_table
+from linreg.variables.recipe import bind
 
 _COPY_ROWS = 2048
 

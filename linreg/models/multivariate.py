@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from linreg.covariance.choose import CovarianceChoice
 from linreg.errors import warn
 from linreg.fit.least_squares import reduce_rows, restrict
 from linreg.fit.troubles import troubles
-from linreg.inference.choose import CovarianceChoice
 from linreg.inference.manova import response_coordinates
 from linreg.models.base import Model, specify
 from linreg.models.least_squares import LeastSquaresModel

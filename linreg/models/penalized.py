@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from linreg.data.sources import Source
+from linreg.data.table import Table
 from linreg.design.plan import Plan
-from linreg.design.sample import RowSource, Sample
 from linreg.errors import OptionError
 from linreg.fit.least_squares import reduce_rows
 from linreg.fit.penalty import Penalized
@@ -13,12 +14,11 @@ from linreg.fit.record import Fit
 from linreg.models.base import Model, private, specify
 from linreg.options import choice, fraction, positive, public
 from linreg.results.penalized import PenalizedResult
+from linreg.rows.sample import RowSource, Sample
 from linreg.selection.folds import make_folds
 from linreg.selection.leakage import refuse_leaks
 from linreg.selection.penalty import fold_curve, leave_one_out_curve
 from linreg.selection.validation import choose
-from linreg.tables.sources import Source
-from linreg.tables.table import Table
 
 
 @public

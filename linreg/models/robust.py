@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from linreg.data.sources import Source
+from linreg.data.table import Table
 from linreg.design.plan import Plan
 from linreg.errors import OptionError, warn
 from linreg.fit.estimators import Problem
@@ -15,8 +17,6 @@ from linreg.options import choice, fraction, positive, public, whole
 from linreg.results.robust import NO_SCALE, QuantileResult, RobustResult
 from linreg.results.several import SeveralResults
 from linreg.solvers.reweighted import LOSSES
-from linreg.tables.sources import Source
-from linreg.tables.table import Table
 
 
 @public

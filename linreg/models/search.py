@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from linreg.covariance.choose import CovarianceChoice
 from linreg.errors import DataError, OptionError
 from linreg.fit.troubles import warn_of_troubles
-from linreg.inference.choose import CovarianceChoice
 from linreg.models.least_squares import LeastSquaresModel, ols
 from linreg.options import choice, fraction, public, whole
 from linreg.results.search import NAMES, Search

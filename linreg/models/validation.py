@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from linreg.arrays import Array
-from linreg.design.sample import Sample
+from linreg.data.sources import as_source
+from linreg.data.table import as_table
 from linreg.errors import DataError, OptionError, UnavailableError, count
 from linreg.fit.record import Fit
 from linreg.models.base import Model
@@ -15,12 +16,11 @@ from linreg.models.generalized import AutoregressiveModel, KnownCovarianceModel
 from linreg.models.least_squares import LeastSquaresModel, ols
 from linreg.models.multivariate import MultivariateModel
 from linreg.options import public
-from linreg.report.table import TableFrame
+from linreg.render.table import TableFrame
 from linreg.results.base import Result
+from linreg.rows.sample import Sample
 from linreg.selection.folds import make_folds
 from linreg.selection.validation import Estimator, held_out_errors, score_folds
-from linreg.tables.sources import as_source
-from linreg.tables.table import as_table
 
 
 @public

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from linreg.arrays import Array
-from linreg.design.sample import Sample
+from linreg.covariance.covariance import Covariance, Quantities
+from linreg.data.columns import floats, kind_of
 from linreg.errors import LimitError, UnavailableError
 from linreg.fit.record import Fit
 from linreg.fit.whitening import Whitened
-from linreg.inference.covariance import Covariance, Estimates
 from linreg.inference.grid import (
     Axis,
     Grid,
@@ -23,7 +23,7 @@ from linreg.inference.hypotheses import combinations
 from linreg.inference.slopes import check_inputs
 from linreg.plots import canvas
 from linreg.plots.canvas import COLOURS, GUIDE
-from linreg.tables.columns import floats, kind_of
+from linreg.rows.sample import Sample
 
 _CURVE_POINTS = 150
 
@@ -64,7 +64,7 @@ def effect(
             if is_adjusted
             else sample.response()[rows]
         )
-        single = Estimates(mean.value, np.sqrt(mean.se**2 + fit.scale), mean.df)
+        single = Quantities(mean.value, np.sqrt(mean.se**2 + fit.scale), mean.df)
         bands = mean.interval(alpha), single.interval(alpha) if has_one_variance else None
         if axis is None:
             handles = _curve(ax, x[rows], y, places, mean.value, bands, colour)

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from linreg.covariance.covariance import Quantities, coefficient_directions
+from linreg.data.columns import floats, kind_of
 from linreg.errors import FormulaError, LimitError, UnavailableError, did_you_mean, listing
 from linreg.fit.record import Fit
-from linreg.inference.covariance import Estimates, coefficient_directions
 from linreg.inference.grid import input_columns
 from linreg.plots import canvas
 from linreg.plots.canvas import ACCENT, GUIDE, POINTS
 from linreg.plots.checks import name_worst
-from linreg.tables.columns import floats, kind_of
 
 _MOST_ROWS = 200
 
@@ -73,7 +73,7 @@ def partial_residual(fit: Fit, ax: Any, name: str) -> Any:
 
 
 def coefficients(
-    ax: Any, names: Sequence[str], estimates: Estimates, alpha: float, unit: str
+    ax: Any, names: Sequence[str], estimates: Quantities, alpha: float, unit: str
 ) -> Any:
     """Estimates with their intervals, the first on top."""
     if len(names) > _MOST_ROWS:

@@ -1,1 +1,1 @@
-"""What a fit returns: labels and documentation over the layers below."""
+"""Labels and documentation over the layers below. Nothing here computes."""

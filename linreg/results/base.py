@@ -8,24 +8,24 @@ from typing import Any, Self
 import pandas as pd
 
 from linreg.arrays import Array
-from linreg.design.draw import draw_new
+from linreg.covariance.covariance import Quantities, coefficient_values
 from linreg.errors import OptionError
 from linreg.fit.record import Fit
-from linreg.inference.covariance import Estimates, coefficient_values
 from linreg.inference.prediction import predict_rows, score_errors
 from linreg.inference.standardize import standardized_values, to_standard_units
 from linreg.options import fraction, public, whole
-from linreg.report.comparison import ModelColumn
-from linreg.report.content import Cell, Content, Number, Section, number
-from linreg.report.summary import (
+from linreg.render.content import Cell, Content, Number, Section, number
+from linreg.render.table import Summary
+from linreg.render.text import printable
+from linreg.results.comparison import ModelColumn
+from linreg.results.prediction import Predictor
+from linreg.results.summary import (
     describe_absorbed,
     describe_rows,
     statistics_section,
     values_section,
 )
-from linreg.report.table import Summary
-from linreg.report.text import printable
-from linreg.results.prediction import Predictor
+from linreg.rows.build import new_sample
 
 _REPR_ROWS = 12
 
@@ -155,7 +155,7 @@ class Result(ABC):
         >>> result.score(auto[1::2])[:3].round(3).tolist()
         [4.175, 3.598, 4.681]
         """
-        sample = draw_new(self._fit.design, self.model.new_table(new), with_response=True)
+        sample = new_sample(self._fit.design, self.model.new_table(new), with_response=True)
         return pd.Series(
             score_errors(sample.response(), predict_rows(self._fit, sample).mean, alpha)
         )
@@ -254,7 +254,7 @@ class Result(ABC):
 
         Returns
         -------
-        Table
+        FormattedTable
             With ``as_text``, ``as_markdown``, ``as_html``, ``as_latex`` and ``as_csv``.
 
         Examples
@@ -302,7 +302,7 @@ class Result(ABC):
     def _troubles(self) -> list[str]:
         return []
 
-    def _column(self, digits: int, estimates: Estimates | None = None) -> ModelColumn:
+    def _column(self, digits: int, estimates: Quantities | None = None) -> ModelColumn:
         """This result's part of ``compare``."""
         fit = self._fit
         facts: dict[str, Cell] = {

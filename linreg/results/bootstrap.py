@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 
 from linreg.arrays import Array
+from linreg.covariance.choose import CovarianceChoice
+from linreg.covariance.cluster import Drawn, cluster_codes, split_groups
 from linreg.errors import DataError, OptionError, count, warn
 from linreg.fit.record import Fit
 from linreg.inference.bootstrap import Bootstrap, bca_interval, percentile_interval
-from linreg.inference.choose import CovarianceChoice
-from linreg.inference.cluster import Drawn, cluster_codes, split_groups
 from linreg.inference.resampling import Scheme
 from linreg.options import choice, fraction, generator, public
-from linreg.report.content import Content
-from linreg.report.summary import values_section
-from linreg.report.table import Printable
+from linreg.render.content import Content
+from linreg.render.table import Printable
 from linreg.results.inferential import as_numbers, labels_of
+from linreg.results.summary import values_section
 
 
 @public

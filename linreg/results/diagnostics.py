@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from linreg.covariance.covariance import Covariance
 from linreg.diagnostics import boxcox, collinearity, residuals, serial
 from linreg.diagnostics.findings import Finding, examine
 from linreg.diagnostics.influence import Deletions
 from linreg.errors import count
 from linreg.fit.record import Fit
-from linreg.inference.covariance import Covariance
 from linreg.options import fraction, public
-from linreg.report.content import Content, Section
-from linreg.report.table import Printable
+from linreg.render.content import Content, Section
+from linreg.render.table import Printable
 from linreg.results.tests import HypothesisTest
 
 

@@ -9,22 +9,27 @@ import numpy as np
 import pandas as pd
 
 from linreg.arrays import Array
+from linreg.covariance.cluster import few_clusters
+from linreg.covariance.covariance import (
+    Covariance,
+    Quantities,
+    coefficient_directions,
+    coefficients,
+)
+from linreg.distributions import chi2_pvalue, f_pvalue
 from linreg.errors import OptionError
 from linreg.fit.record import Fit
 from linreg.fit.troubles import aliased_names, remarks, troubles
 from linreg.inference import hypotheses, means
-from linreg.inference.cluster import few_clusters
-from linreg.inference.covariance import Covariance, Estimates, coefficient_directions, coefficients
-from linreg.inference.distributions import chi2_pvalue, f_pvalue
 from linreg.inference.restrictions import describe_restriction, read_restrictions
 from linreg.inference.slopes import slopes
 from linreg.inference.standardize import standardized_estimates
 from linreg.options import public
-from linreg.report.comparison import ModelColumn
-from linreg.report.content import Section
-from linreg.report.summary import describe_rows, estimates_section
+from linreg.render.content import Section
 from linreg.results.base import Result
+from linreg.results.comparison import ModelColumn
 from linreg.results.prediction import Predictor
+from linreg.results.summary import describe_rows, estimates_section
 from linreg.results.tests import ContrastTests, WaldTest, estimates_frame
 
 
@@ -50,7 +55,7 @@ class InferentialResult(Result):
         self._covariance = covariance
 
     @cached_property
-    def _estimates(self) -> Estimates:
+    def _estimates(self) -> Quantities:
         return coefficients(self._fit, self._covariance)
 
     @property
@@ -125,7 +130,7 @@ class InferentialResult(Result):
         limits = np.array(self._estimates.interval(alpha)).T
         return limits if self.model.gives_arrays else pd.DataFrame(limits, self._names)
 
-    def _in_units(self, standardized: bool) -> Estimates:
+    def _in_units(self, standardized: bool) -> Quantities:
         return (
             standardized_estimates(self._fit, self._covariance) if standardized else self._estimates
         )
@@ -400,7 +405,7 @@ class InferentialResult(Result):
         fit, covariance = self._fit, self._covariance
         return [*troubles(fit), *remarks(fit), *covariance.notes, *few_clusters(covariance)]
 
-    def _column(self, digits: int, estimates: Estimates | None = None) -> ModelColumn:
+    def _column(self, digits: int, estimates: Quantities | None = None) -> ModelColumn:
         column = super()._column(digits, self._estimates)
         column.facts["Standard errors"] = self._errors
         return column

@@ -7,9 +7,9 @@ import pandas as pd
 
 from linreg.arrays import Array
 from linreg.diagnostics.influence import Deletions
+from linreg.distributions import f_pvalue
 from linreg.errors import warn
 from linreg.fit.record import Fit
-from linreg.inference.distributions import f_pvalue
 
 
 class Influence:

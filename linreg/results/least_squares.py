@@ -11,21 +11,20 @@ import pandas as pd
 
 from linreg import limits
 from linreg.arrays import Array, ratio
+from linreg.covariance.choose import CovarianceChoice
+from linreg.covariance.covariance import Quantities, coefficients, overall_test
 from linreg.diagnostics.influence import Deletions
 from linreg.errors import OptionError, UnavailableError
 from linreg.fit.estimators import minimum_norm
 from linreg.fit.record import Fit
 from linreg.fit.whitening import Autoregression, Whitened
 from linreg.inference import bootstrap, nested
-from linreg.inference.choose import CovarianceChoice
-from linreg.inference.covariance import Estimates, coefficients, overall_test
 from linreg.options import choice, fraction, generator, public, whole
-from linreg.report import summary
-from linreg.report.comparison import ModelColumn
-from linreg.report.content import Number, Section, fixed, integer, number, pvalue
-from linreg.report.table import TableFrame
-from linreg.results import single_terms
+from linreg.render.content import Number, Section, fixed, integer, number, pvalue
+from linreg.render.table import TableFrame
+from linreg.results import single_terms, summary
 from linreg.results.bootstrap import BootstrapResult, run_bootstrap
+from linreg.results.comparison import ModelColumn
 from linreg.results.diagnostics import Diagnostics
 from linreg.results.inferential import InferentialResult
 from linreg.results.influence import Influence
@@ -510,7 +509,7 @@ class LeastSquaresResult(InferentialResult):
     def _troubles(self) -> list[str]:
         return super()._troubles() + summary.collinearity_notes(self._fit)
 
-    def _column(self, digits: int, estimates: Estimates | None = None) -> ModelColumn:
+    def _column(self, digits: int, estimates: Quantities | None = None) -> ModelColumn:
         column, fit = super()._column(digits), self._fit
         column.facts["R²" if fit.has_constant else "R² (uncentred)"] = fixed(self.rsquared, digits)
         column.facts["Within R²"] = fixed(self.rsquared_within, digits) if fit.absorbed else ""

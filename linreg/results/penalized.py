@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from linreg.arrays import Array, ratio
+from linreg.covariance.covariance import Quantities
 from linreg.errors import UnavailableError
 from linreg.fit.penalty import Penalized
 from linreg.fit.record import Fit
-from linreg.inference.covariance import Estimates
 from linreg.options import choice, public
 from linreg.plots import canvas, paths
-from linreg.report.comparison import ModelColumn
-from linreg.report.content import Number, fixed, integer, number
+from linreg.render.content import Number, fixed, integer, number
 from linreg.results.base import Result
+from linreg.results.comparison import ModelColumn
 
 
 @public
@@ -142,7 +142,7 @@ class PenalizedResult(Result):
             return []
         return ["The smallest penalty tried was the best. Pass smaller ones as fit(alpha=[...])."]
 
-    def _column(self, digits: int, estimates: Estimates | None = None) -> ModelColumn:
+    def _column(self, digits: int, estimates: Quantities | None = None) -> ModelColumn:
         column = super()._column(digits)
         column.facts.update(
             {"R²": fixed(self.rsquared, digits), "Penalty": number(self.alpha, digits)}

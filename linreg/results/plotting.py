@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from linreg.covariance.covariance import Covariance, Quantities
 from linreg.diagnostics.influence import require_noise
 from linreg.errors import LimitError, UnavailableError
 from linreg.fit.record import Fit
-from linreg.inference.covariance import Covariance, Estimates
 from linreg.options import fraction, public
 from linreg.plots import canvas, checks, terms
 from linreg.plots.effect import effect
@@ -32,7 +32,7 @@ class Plots:
     """
 
     def __init__(
-        self, fit: Fit, covariance: Covariance, estimates: Callable[[bool], Estimates]
+        self, fit: Fit, covariance: Covariance, estimates: Callable[[bool], Quantities]
     ) -> None:
         self._fit, self._covariance, self._estimates = fit, covariance, estimates
 
@@ -173,7 +173,7 @@ class Plots:
         names = [self._fit.design.names[at] for at in columns]
         unit = "Standardized estimate" if standardized else "Estimate"
         return terms.coefficients(
-            ax, names, Estimates(value[columns], se[columns], df), alpha, unit
+            ax, names, Quantities(value[columns], se[columns], df), alpha, unit
         )
 
     def _columns(self, wanted: str | Sequence[str] | None) -> list[int]:

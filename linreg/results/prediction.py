@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 from linreg.arrays import Array
-from linreg.design.draw import draw_new
-from linreg.design.sample import Sample
+from linreg.covariance.covariance import Covariance, Quantities
+from linreg.data.sources import DaskSource
+from linreg.data.table import as_table
 from linreg.errors import OptionError, UnavailableError, warn
 from linreg.fit.record import Fit
-from linreg.inference.covariance import Covariance, Estimates
 from linreg.inference.prediction import noise_variance, predict_rows, spread_out
 from linreg.options import choice, public
-from linreg.tables.sources import DaskSource
-from linreg.tables.table import as_table
+from linreg.rows.build import new_sample
+from linreg.rows.sample import Sample
 
 _COLUMNS = pd.Index(["fit", "lower", "upper"])
 
@@ -61,11 +61,11 @@ class Predictor:
         """The rows to predict."""
         if new is None:
             return self.fit.checked().rows.in_memory("Predicting the rows of the fit")
-        return draw_new(self.fit.design, self.model.new_table(new))
+        return new_sample(self.fit.design, self.model.new_table(new))
 
 
 def _partition(fit: Fit, options: tuple[Any, ...], frame: pd.DataFrame) -> Any:
-    return _labelled(fit, draw_new(fit.design, as_table(frame, lasting=False)), False, *options)
+    return _labelled(fit, new_sample(fit.design, as_table(frame, lasting=False)), False, *options)
 
 
 def _labelled(
@@ -84,7 +84,9 @@ def _labelled(
         return pd.Series(mean if is_own else spread_out(sample, mean), index, copy=False)
     if interval == "prediction":
         variance += noise_variance(fit, sample, weights, fitted_with)
-    columns = np.array([mean, *Estimates(mean, np.sqrt(variance), covariance.df).interval(alpha)]).T
+    columns = np.array(
+        [mean, *Quantities(mean, np.sqrt(variance), covariance.df).interval(alpha)]
+    ).T
     return pd.DataFrame(
         columns if is_own else spread_out(sample, columns), index, _COLUMNS.view(), copy=False
     )
@@ -134,7 +136,7 @@ class Prediction:
     def conf_int(self, obs: bool = False, alpha: float = 0.05) -> Array:
         """The limits for the mean, or with ``obs`` for a new observation; a row for each input."""
         se = self.se_obs if obs else self.se_mean
-        return np.column_stack(Estimates(self.predicted_mean, se, self._df).interval(alpha))
+        return np.column_stack(Quantities(self.predicted_mean, se, self._df).interval(alpha))
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """The mean, its standard error and both intervals."""

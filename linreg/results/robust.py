@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from linreg.arrays import Array, ratio
+from linreg.covariance.covariance import Covariance, Quantities
 from linreg.fit.record import Fit
-from linreg.inference.covariance import Covariance, Estimates
-from linreg.report.comparison import ModelColumn
-from linreg.report.content import Number, fixed, integer, number
+from linreg.render.content import Number, fixed, integer, number
+from linreg.results.comparison import ModelColumn
 from linreg.results.inferential import InferentialResult
 from linreg.solvers.reweighted import Reweighted
 
@@ -121,7 +121,7 @@ class QuantileResult(InferentialResult):
             "Half of the residuals or more are tied, so there are no standard errors.",
         ]
 
-    def _column(self, digits: int, estimates: Estimates | None = None) -> ModelColumn:
+    def _column(self, digits: int, estimates: Quantities | None = None) -> ModelColumn:
         column = super()._column(digits)
         column.facts["Pseudo R²"] = fixed(self.prsquared, digits)
         return column

@@ -11,8 +11,8 @@ from linreg.errors import OptionError, did_you_mean, listing
 from linreg.inference.anova import anova_type
 from linreg.inference.manova import manova
 from linreg.options import fraction, public, whole
-from linreg.report.comparison import Layout, side_by_side
-from linreg.report.table import Table, TableFrame
+from linreg.render.table import FormattedTable, TableFrame
+from linreg.results.comparison import Layout, side_by_side
 
 
 class UnknownFit(OptionError, KeyError):
@@ -83,13 +83,15 @@ class SeveralResults(Mapping[Any, Any]):
             pd.Index(list(self), name=self._key)
         )
 
-    def summary(self, alpha: float = 0.05, digits: int = 4) -> Table:
+    def summary(self, alpha: float = 0.05, digits: int = 4) -> FormattedTable:
         """The fits side by side, with standard errors."""
         layout = Layout(
             {}, None, (), (), "se", False, whole("digits", digits, 1, 16), fraction("alpha", alpha)
         )
         columns = [result._column(digits) for result in self.values()]
-        return Table(side_by_side(columns, list(map(str, self)), layout, self._title, None))
+        return FormattedTable(
+            side_by_side(columns, list(map(str, self)), layout, self._title, None)
+        )
 
     def __repr__(self) -> str:
         return self.summary().as_text()

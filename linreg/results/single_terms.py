@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from linreg.design.sample import Sample
+from linreg.covariance.choose import CovarianceChoice
+from linreg.covariance.covariance import Covariance
+from linreg.distributions import f_pvalue
 from linreg.errors import FormulaError
 from linreg.fit.least_squares import least_squares
 from linreg.fit.record import Fit
 from linreg.fit.whitening import Whitened, whiten
 from linreg.formula.terms import term_code
 from linreg.inference.anova import TermTest, direction_test, gained
-from linreg.inference.choose import CovarianceChoice
-from linreg.inference.covariance import Covariance
-from linreg.inference.distributions import f_pvalue
 from linreg.inference.nested import compare_nested
-from linreg.report.table import TableFrame
+from linreg.render.table import TableFrame
+from linreg.rows.sample import Sample
 from linreg.selection.pool import Candidate, Pool, Position
 
 

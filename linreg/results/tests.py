@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from linreg.arrays import Array
-from linreg.inference.covariance import Estimates
+from linreg.covariance.covariance import Quantities
 from linreg.options import public
-from linreg.report.content import Content, Section, number, pvalue
-from linreg.report.summary import estimates_section
-from linreg.report.table import Printable, Table
+from linreg.render.content import Content, Section, number, pvalue
+from linreg.render.table import FormattedTable, Printable
+from linreg.results.summary import estimates_section
 
 
 @dataclass(frozen=True, repr=False)
@@ -88,7 +88,7 @@ class ContrastTests(Printable):
     """
 
     def __init__(
-        self, names: Sequence[str], estimates: Estimates, nulls: Array, errors: str
+        self, names: Sequence[str], estimates: Quantities, nulls: Array, errors: str
     ) -> None:
         self._names, self._estimates, self._nulls, self._errors = names, estimates, nulls, errors
         self.effect, self.sd, self.df_denom = estimates
@@ -106,9 +106,9 @@ class ContrastTests(Printable):
             names, axis=1
         )
 
-    def summary(self, alpha: float = 0.05) -> Table:
+    def summary(self, alpha: float = 0.05) -> FormattedTable:
         """The tests as a table."""
-        return Table(self._content(alpha))
+        return FormattedTable(self._content(alpha))
 
     def _content(self, alpha: float = 0.05) -> Content:
         names = [f"{name} = {null:g}" for name, null in zip(self._names, self._nulls)]
@@ -119,7 +119,7 @@ class ContrastTests(Printable):
 
 
 def estimates_frame(
-    estimates: Estimates, alpha: float, index: Any, nulls: Any = 0.0
+    estimates: Quantities, alpha: float, index: Any, nulls: Any = 0.0
 ) -> pd.DataFrame:
     """The one shape of every frame of estimates."""
     columns = (

@@ -11,13 +11,13 @@ import pandas as pd
 
 from linreg import limits
 from linreg.arrays import Array
-from linreg.design.sample import Sample
+from linreg.data.align import per_row
+from linreg.data.columns import kind_of
+from linreg.data.misread import not_numbers
 from linreg.errors import DataError, OptionError
 from linreg.fit.passes import Reduction, reduce_sample
 from linreg.options import generator, whole
-from linreg.tables.align import per_row
-from linreg.tables.columns import kind_of
-from linreg.tables.misread import not_numbers
+from linreg.rows.sample import Sample
 
 
 @dataclass(frozen=True, eq=False)

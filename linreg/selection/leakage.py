@@ -9,16 +9,16 @@ import ast
 import numpy as np
 
 from linreg.arrays import Array
+from linreg.data.columns import take
+from linreg.data.table import ColumnTable
 from linreg.design.design import Design
-from linreg.design.memory import Memory
-from linreg.design.recipe import LEARNING
-from linreg.design.sample import Sample
-from linreg.design.values import evaluate
-from linreg.design.variable import Variable
-from linreg.design.witness import extreme_rows, outcome, same
 from linreg.errors import LinregError, UnavailableError
-from linreg.tables.columns import take
-from linreg.tables.table import ColumnTable
+from linreg.rows.sample import Sample
+from linreg.variables.recipe import LEARNING
+from linreg.variables.spot_check import extreme_rows, outcome, same
+from linreg.variables.state import LearnedState
+from linreg.variables.values import evaluate
+from linreg.variables.variable import Variable
 
 _CUTS = 32
 
@@ -55,7 +55,8 @@ def _hidden_columns(design: Design) -> list[str]:
     known = {
         name
         for variable in design.variables[1:]
-        if variable.witness is None or variable.witness.agrees(variable.recipe, variable.states)
+        if variable.spot_check is None
+        or variable.spot_check.agrees(variable.recipe, variable.states)
         for name in variable.recipe.columns
     }
     return [name for name in response if name not in known] or list(response)
@@ -74,7 +75,7 @@ def _has_aggregates(variable: Variable) -> bool:
 
 @np.errstate(all="ignore")
 def _looks_ahead(variable: Variable, name: str, sample: Sample, order: Array) -> bool:
-    table, recipe, memory = sample.table, variable.recipe, Memory("replay", variable.states)
+    table, recipe, memory = sample.table, variable.recipe, LearnedState("replay", variable.states)
     columns = {each: table.column(each) for each in recipe.columns}
     before = evaluate(recipe, table, memory, variable.wanted)
     # The first row, and others at random, so that no period in the rows can hide from the cuts.

@@ -6,8 +6,8 @@ import operator
 import numpy as np
 
 from linreg.arrays import Array, ratio
-from linreg.design.sample import RowSource
 from linreg.fit.penalty import Penalized, squared_errors
+from linreg.rows.sample import RowSource
 from linreg.selection.folds import Folds
 from linreg.selection.validation import standard_error
 

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linreg.arrays import EPS, Array, column_norms, ratio
+from linreg.distributions import f_pvalue
 from linreg.errors import FormulaError, did_you_mean, listing
 from linreg.fit.least_squares import restrict
 from linreg.fit.record import Fit
 from linreg.formula.parser import parse
 from linreg.inference.anova import gained
-from linreg.inference.distributions import f_pvalue
 from linreg.solvers.rank import find_basis
 from linreg.solvers.triangle import triangulate
 

@@ -9,14 +9,14 @@ import numpy as np
 
 from linreg.arrays import Array, ratio
 from linreg.design.design import Design
-from linreg.design.draw import draw_sample
 from linreg.design.plan import Plan
-from linreg.design.sample import Sample
 from linreg.errors import DataError, LimitError, UnavailableError, warn
 from linreg.fit.least_squares import from_reduction, least_squares
 from linreg.fit.record import Fit
 from linreg.inference.prediction import predict_rows
 from linreg.progress import progress
+from linreg.rows.build import build_sample
+from linreg.rows.sample import Sample
 from linreg.selection.folds import Folds
 from linreg.selection.leakage import refuse_leaks
 from linreg.selection.pool import Pool
@@ -46,7 +46,7 @@ def training_fits(
                 teaching = np.zeros(len(sample.table), dtype=bool)
                 teaching[sample.positions[rows]] = True
                 own = dataclasses.replace(
-                    draw_sample(plan, sample.table, teaching),
+                    build_sample(plan, sample.table, teaching),
                     rows=sample.rows,
                     weights=sample.weights,
                 )

@@ -1,0 +1,1 @@
+"""The sampling covariance of an estimate, with a file for each family."""

@@ -1,0 +1,61 @@
+"""HC0 to HC4: independent errors of unequal variance."""
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linreg.arrays import Array, ratio
+from linreg.covariance.covariance import Covariance
+from linreg.errors import count, listing
+from linreg.fit.record import Fit, snap_leverage
+from linreg.rows.sample import Sample
+
+KINDS = ("HC0", "HC1", "HC2", "HC3", "HC4")
+
+
+class _Sums(NamedTuple):
+    meat: Array
+    lone: Array  # the rows of Q that have leverage 1
+    labels: list[Any]
+
+    def merge(self, other: "_Sums") -> "_Sums":
+        lone = np.vstack([self.lone, other.lone])
+        return _Sums(self.meat + other.meat, lone, self.labels + other.labels)
+
+
+def heteroskedastic(fit: Fit, kind: str) -> Covariance:
+    """The sandwich with each squared residual inflated as ``kind`` says."""
+    sums = fit.rows.reduce(functools.partial(_sum, fit.detached(), kind), _Sums.merge)
+    meat = sums.meat * ratio(fit.nobs if kind == "HC1" else fit.df_resid, fit.df_resid)
+    label = f"heteroskedasticity-robust ({kind})"
+    if not sums.labels:
+        return Covariance(kind, label, fit.df_resid, meat=meat)
+    note = (
+        f"{kind} divides by 1 - leverage, and the leverage is 1 in "
+        f"{count(len(sums.labels), 'row')} ({listing(sums.labels)}). Whatever rests on such a row "
+        "has no standard error. Drop the rows, or merge the levels that only they have."
+    )
+    return Covariance(kind, label, fit.df_resid, meat=meat, blind=sums.lone, notes=(note,))
+
+
+def _sum(fit: Fit, kind: str, sample: Sample) -> _Sums:
+    rank = fit.basis.rank
+    total = _Sums(np.zeros((rank, rank)), np.zeros((0, rank)), [])
+    needs_leverage = kind not in ("HC0", "HC1")
+    absorbed = fit.absorbed.leverage(sample) if fit.absorbed and needs_leverage else None
+    for span, rows, resid in fit.scored_blocks(sample):
+        lone = np.zeros(0, dtype=int)
+        if needs_leverage:
+            hat = np.einsum("ij,ij->i", rows, rows)
+            hat = snap_leverage(hat if absorbed is None else hat + absorbed[span])
+            lone = np.flatnonzero(hat == 1)
+            hat[lone] = resid[lone] = 0.0
+            if kind == "HC4":
+                resid /= (1 - hat) ** (np.minimum(4, hat * fit.nobs / fit.parameters) / 2)
+            else:
+                resid /= 1 - hat if kind == "HC3" else np.sqrt(1 - hat)
+        lone_rows, labels = rows[lone], sample.index[span][lone].tolist() if len(lone) else []
+        rows *= resid[:, None]
+        total = total.merge(_Sums(rows.T @ rows, lone_rows, labels))
+    return total

@@ -1,0 +1,94 @@
+"""Data that is read in chunks, as often as needed, and never held whole."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from linreg.data.table import Table
+from linreg.errors import DataError, LinregError
+from linreg.progress import progress
+
+CHUNK_ROWS = 2**18
+
+Summarize = Callable[[Table, str], Any]  # a chunk and its name
+Merge = Callable[[Any, Any], Any]
+
+
+class Source(ABC):
+    """``header`` has the names of the columns."""
+
+    name: str
+    header: Table
+
+    def why_unordered(self) -> str | None:
+        """Why the rows come in no defined order, with the cure. None if they have one."""
+        return None
+
+    @abstractmethod
+    def reduce(
+        self, columns: Sequence[str], summarize: Summarize, merge: Merge, first_only: bool = False
+    ) -> Any:
+        """Summarize each chunk that has rows and merge in order. None if there is no such chunk.
+
+        Summaries merge in a tree, and Dask may run a merge twice, so ``merge`` has to be
+        associative and to leave its arguments as they are.
+        """
+
+
+class LocalSource(Source):
+    """Chunks that this process reads one after another."""
+
+    @abstractmethod
+    def chunks(self, columns: Sequence[str]) -> Iterator[tuple[Table, str]]:
+        """Each chunk with its name."""
+
+    def reduce(
+        self, columns: Sequence[str], summarize: Summarize, merge: Merge, first_only: bool = False
+    ) -> Any:
+        # Runs of equally many chunks merge, as digits carry. A summary that grows with the rows
+        # is then copied once for each doubling, and not once for each chunk.
+        runs: list[tuple[int, Any]] = []
+        with progress("Reading", "rows") as bar:
+            for table, name in self.chunks(columns):
+                size, summary = 1, summarize_chunk(summarize, table, name)
+                bar.update(len(table))
+                if first_only and summary is not None:
+                    return summary
+                while runs and runs[-1][0] == size:
+                    size, summary = 2 * size, merge_all(merge, runs.pop()[1], summary)
+                runs.append((size, summary))
+        return merge_all(merge, *(summary for _, summary in runs))
+
+
+def summarize_chunk(summarize: Summarize, table: Table, name: str) -> Any:
+    """The summary, or None without rows. An error names the chunk."""
+    try:
+        return summarize(table, name) if len(table) else None
+    except LinregError as error:
+        raise type(error)(f"In {name}: {error}") from error
+
+
+def merge_all(merge: Merge, *summaries: Any) -> Any:
+    """Merge in order, skipping None."""
+    present = [summary for summary in summaries if summary is not None]
+    return functools.reduce(merge, present) if present else None
+
+
+def changed(source: Source, how: str) -> DataError:
+    """The error for a source that does not repeat itself."""
+    return DataError(
+        f"{source.name} gave different rows on another pass: {how}. It must give the same rows "
+        "in the same order every time: open files anew, seed generators and sort queries."
+    )
+
+
+@contextmanager
+def reading(name: str, *errors: type[BaseException]) -> Iterator[None]:
+    """Turn the ``errors`` of a library, and those of the file system, into ours."""
+    errors += (OSError,)
+    try:
+        yield
+    except errors as error:
+        raise DataError(f"{name} cannot be read: {error}") from error

@@ -1,0 +1,269 @@
+"""A private snapshot of a table in memory."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Container, Iterable, Mapping
+from typing import Any, Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+
+from linreg.arrays import Array
+from linreg.data.columns import Column, from_dictionary, normalize, take
+from linreg.data.fingerprint import fingerprint
+from linreg.data.written import index_columns, is_unnamed_index
+from linreg.errors import DataError, count, listing
+from linreg.extras import require
+
+_PANDAS_3 = int(pd.__version__.partition(".")[0]) >= 3
+
+
+class Table(ABC):
+    """Columns by the text of their names. Later edits of the user's data do not reach it."""
+
+    is_trimmed = False  # whether pickling has left columns out
+    stored_index: frozenset[str] = frozenset()  # columns that were the index of a pandas frame
+
+    def __init__(self, labels: Iterable[Any], index: pd.Index, is_shared: bool = False) -> None:
+        self.labels = list(labels)
+        self.names = {str(label): position for position, label in enumerate(self.labels)}
+        self.index = index
+        self._columns: dict[str, Column] = {}
+        # pandas, polars and pyarrow can all be made on top of an array that its owner can edit.
+        self._is_shared = is_shared
+        self._fingerprints: dict[str, int] = {}
+        self._used: set[str] | None = None
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        self.check_unchanged()
+        kept = [name for name in self.names if self._used is None or name in self._used]
+        state = {"is_trimmed": self.is_trimmed or len(kept) < len(self.names)}
+        return ColumnTable, ({name: self.column(name) for name in kept}, self.index), state
+
+    def using(self, names: Iterable[str]) -> Self:
+        """The same table for one model. Its pickle has only the columns that the model uses."""
+        table = object.__new__(type(self))
+        vars(table).update(vars(self), _used=set(names))
+        return table
+
+    def use(self, name: str) -> Column:
+        """``column``, for one that the model needs beside its formula, such as cluster ids."""
+        if self._used is not None:
+            self._used.add(name)
+        return self.column(name)
+
+    def check_unchanged(self) -> None:
+        """Refuse if a column has been edited since it was first read."""
+        for name, was in list(self._fingerprints.items()):
+            if fingerprint(self._columns[name]) != was:
+                raise DataError(
+                    f"The column {name!r} has been edited since the model was made, through an "
+                    "array whose memory the table shares. Make the model again, from a copy."
+                )
+
+    @property
+    def data_names(self) -> list[str]:
+        """The columns that "all columns" means. A stored index is read only by its name."""
+        return [
+            name
+            for name in self.names
+            if name not in self.stored_index and not is_unnamed_index(name)
+        ]
+
+    def column(self, name: str) -> Column:
+        """The column ``name``, in the form that ``normalize`` gives."""
+        if name not in self._columns:
+            if len(self.names) < len(self.labels) and list(map(str, self.labels)).count(name) > 1:
+                raise DataError(
+                    f"The data has more than one column named {name!r}. Rename one, or keep the "
+                    "first with data.loc[:, ~data.columns.duplicated()]."
+                )
+            self._columns[name] = column = normalize(self.read(self.names[name]))
+            if self._is_shared:
+                self._fingerprints[name] = fingerprint(column)
+        return self._columns[name]
+
+    @abstractmethod
+    def read(self, position: int) -> Any:
+        """A column as something that ``normalize`` takes."""
+
+    def part(self, names: Iterable[str], rows: Array) -> "Table":
+        """Some rows of some columns."""
+        return ColumnTable({name: take(self.column(name), rows) for name in names}, len(rows))
+
+    def with_column(self, name: str, column: Column, without: Container[str] = ()) -> "Table":
+        """The table with a column added or replaced, and some left out."""
+        return _ChangedTable(self, name, column, without)
+
+    def frame(self) -> pd.DataFrame:
+        """All of it, as a new frame."""
+        frame = pd.DataFrame({name: self.column(name) for name in self.names})
+        return frame.set_axis(self.index)
+
+    def row_labels(self, positions: Array) -> str:
+        """``2 rows (4, 17)``, by the user's own labels."""
+        shown = listing(self.index[positions[:5]].tolist(), 5, len(positions))
+        return f"{count(len(positions), 'row')} ({shown})"
+
+
+class ColumnTable(Table):
+    """Columns that are already ours."""
+
+    def __init__(self, columns: Mapping[Any, Any], index: pd.Index | int) -> None:
+        super().__init__(columns, pd.RangeIndex(index) if isinstance(index, int) else index)
+        self._values = list(columns.values())
+
+    def read(self, position: int) -> Any:
+        return self._values[position]
+
+
+class _ChangedTable(Table):
+    def __init__(self, base: Table, name: str, column: Column, without: Container[str]) -> None:
+        kept = [label for label in base.labels if str(label) not in without]
+        super().__init__(kept if name in map(str, kept) else [*kept, name], base.index)
+        self._base, self._name, self._column = base, name, column
+        self.stored_index = base.stored_index
+        self._used = None if base._used is None else base._used | {name}
+
+    def read(self, position: int) -> Any:
+        name = str(self.labels[position])
+        return self._column if name == self._name else self._base.column(name)
+
+    def check_unchanged(self) -> None:
+        self._base.check_unchanged()
+
+
+class _PandasTable(Table):
+    def __init__(self, frame: pd.DataFrame, lasting: bool) -> None:
+        # Under copy-on-write a shallow copy is safe from edits through pandas, and costs no memory.
+        is_shallow = _PANDAS_3 or pd.options.mode.copy_on_write is True
+        self._frame = frame.copy(deep=not is_shallow) if lasting else frame
+        super().__init__(frame.columns.tolist(), self._frame.index, lasting and is_shallow)
+
+    def read(self, position: int) -> Any:
+        label = self.labels[position]
+        return self._frame[label] if isinstance(label, str) else self._frame.iloc[:, position]
+
+    def frame(self) -> pd.DataFrame:
+        return self._frame.copy()
+
+
+class _ArrowTable(Table):
+    """polars and pyarrow, which never edit their buffers in place."""
+
+    def __init__(self, native: Any, lasting: bool = False) -> None:
+        frame = nw.from_native(native, eager_only=True).clone()
+        super().__init__(frame.columns, pd.RangeIndex(len(frame)), lasting)
+        self._frame, self._native = frame, frame.to_native()
+        if frame.implementation.is_pyarrow():
+            self.stored_index = index_columns(native.schema.pandas_metadata)
+
+    def read(self, position: int) -> Any:
+        frame = self._frame
+        series = frame.get_column(self.labels[position])
+        dtype, has_nulls = series.dtype, series.null_count() > 0
+        if frame.implementation.is_pyarrow() and dtype == nw.Categorical:
+            arrow = series.to_native()
+            from_pandas = self._native.schema.pandas_metadata is not None
+            return from_dictionary(arrow, arrow.type.ordered or from_pandas)
+        if frame.implementation.is_pyarrow() and dtype == nw.String:
+            return series.to_native().to_pandas()
+        if dtype in (nw.String, nw.Categorical, nw.Enum):
+            return _from_labels(series)
+        if has_nulls and dtype.is_integer():
+            return pd.arrays.IntegerArray(
+                series.fill_null(0).to_numpy(), series.is_null().to_numpy()
+            )
+        return series.to_numpy()
+
+
+def _from_labels(series: Any) -> Any:
+    """By way of codes, so that no Python string is made for each row."""
+    is_enum, text = series.dtype == nw.Enum, series.cast(nw.String)
+    labels = series.dtype.categories if is_enum else text.drop_nulls().unique().sort().to_list()
+    if not labels:
+        return np.full(len(series), np.nan)
+    codes = (
+        text.replace_strict(labels, range(len(labels)), return_dtype=nw.Int32)
+        .fill_null(-1)
+        .to_numpy()
+    )
+    if series.dtype == nw.String:
+        return pd.array(labels, dtype="string").take(codes, allow_fill=True)
+    return pd.Categorical.from_codes(codes, labels, ordered=is_enum)
+
+
+def as_table(data: Any, lasting: bool = True) -> Table:
+    """Any table in memory. With ``lasting`` off it may share memory that the user can edit."""
+    if isinstance(data, pd.DataFrame):
+        return _PandasTable(data, lasting)
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, pd.Series):
+        row = pd.Index([0 if data.name is None else data.name], tupleize_cols=False)
+        return ColumnTable({label: [value] for label, value in data.items()}, row)
+    if isinstance(data, Mapping):
+        return _from_mapping(data)
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return _from_mapping({name: data[name] for name in data.dtype.names})
+    if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+        return _PandasTable(pd.DataFrame(data), lasting=False)
+    batches = data if isinstance(data, list | tuple) else [data]
+    if batches and all(type(batch).__name__ == "RecordBatch" for batch in batches):
+        data = _from_batches(batches)
+    if nw.dependencies.is_into_dataframe(data):
+        labels = getattr(data, "column_names", ())
+        if repeated := [label for label in labels if labels.count(label) > 1]:
+            raise DataError(f"The data has more than one column named {repeated[0]!r}. Rename one.")
+        return _ArrowTable(data, lasting)
+    raise DataError(
+        f"The data must be a pandas, polars or pyarrow table or a dict of columns, not a "
+        f"{type(data).__name__}. Name the columns, as in {{'x': [1, 2]}}, or use OLS(y, X)."
+    )
+
+
+def _from_batches(batches: Iterable[Any]) -> Any:
+    arrow = require("pyarrow")
+    try:
+        return arrow.Table.from_batches(batches)
+    except arrow.ArrowInvalid as error:
+        raise DataError(f"Give the record batches the same columns and types. {error}") from error
+
+
+def _from_mapping(data: Mapping[Any, Any]) -> Table:
+    columns = {label: own_copy(values, f"Column {label!r}") for label, values in data.items()}
+    lengths = {label: len(c) for label, c in columns.items() if c is not None}
+    if len(set(lengths.values())) > 1:
+        sizes = ", ".join(f"{label!r} has {length}" for label, length in list(lengths.items())[:8])
+        raise DataError(f"The columns differ in length: {sizes}. Give each one value per row.")
+    rows = next(iter(lengths.values()), 1)
+    indexes = [values.index for values in data.values() if isinstance(values, pd.Series)]
+    if any(not index.equals(indexes[0]) for index in indexes[1:]):
+        raise DataError(
+            "The Series in the dict have different indexes. Align them with pd.DataFrame(data)."
+        )
+    filled = {label: [data[label]] * rows if c is None else c for label, c in columns.items()}
+    return ColumnTable(filled, indexes[0] if indexes else rows)
+
+
+def own_copy(values: Any, what: str) -> Column | None:
+    """A private copy of one column from any library; None if ``values`` is a scalar."""
+    if not pd.api.types.is_list_like(values):
+        return None
+    if isinstance(values, list | tuple | range):
+        return normalize(values)
+    if isinstance(values, np.ndarray | pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        if values.ndim != 1:
+            raise DataError(f"{what} has shape {values.shape}. Give it one value per row.")
+        return normalize(pd.Series(values, copy=True))
+    if nw.dependencies.is_into_series(values):
+        series = nw.from_native(values, series_only=True).alias("values")
+        return _ArrowTable(series.to_frame().to_native()).column("values").copy()
+    if type(values).__module__.startswith("pyarrow"):
+        return own_copy(values.to_pandas(integer_object_nulls=True), what)
+    if hasattr(values, "to_pandas"):
+        return own_copy(values.to_pandas(), what)
+    raise DataError(f"{what} is a {type(values).__name__}. Give a list, an array or a Series.")

@@ -1,0 +1,130 @@
+"""The objects that show themselves in every format."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import pandas as pd
+
+from linreg.render import html, latex, markdown, spreadsheet, text
+from linreg.render.content import BLANK, Cell, Content, Section, fixed, integer, number, pvalue
+
+
+class Printable(ABC):
+    """Something that shows itself as a table, in a terminal, a notebook or a report."""
+
+    @abstractmethod
+    def _content(self) -> Content: ...
+
+    def as_text(self) -> str:
+        """The table as plain text."""
+        return text.as_text(self._content())
+
+    def as_markdown(self) -> str:
+        """The table in GitHub's Markdown."""
+        return markdown.as_markdown(self._content())
+
+    def as_html(self) -> str:
+        """The table as a fragment of HTML."""
+        return html.as_html(self._content())
+
+    def as_latex(self) -> str:
+        r"""The table for LaTeX. The document needs ``\usepackage{booktabs}``."""
+        return latex.as_latex(self._content())
+
+    def as_csv(self) -> str:
+        """The table as CSV, with no label that a spreadsheet would run as a formula."""
+        return spreadsheet.as_csv(self._content())
+
+    def __repr__(self) -> str:
+        return self.as_text()
+
+    def _repr_html_(self) -> str:
+        return self.as_html()
+
+
+class FormattedTable(Printable):
+    """A finished table, such as ``compare()`` returns.
+
+    Examples
+    --------
+    >>> table = ols("mpg ~ horsepower", auto).fit().summary()
+    >>> table.as_csv().splitlines()[2]
+    'horsepower,-0.1578,0.006446,-24.49,7.0e-81,-0.1705,-0.1452'
+    """
+
+    def __init__(self, content: Content) -> None:
+        self._fixed = content
+
+    def _content(self) -> Content:
+        return self._fixed
+
+
+class Summary(FormattedTable):
+    """What ``summary()`` of one fit returns."""
+
+    @property
+    def tables(self) -> list[FormattedTable]:
+        """Its parts in statsmodels' order: the fit, the coefficients, the residuals.
+
+        Examples
+        --------
+        >>> ols("mpg ~ weight", auto).fit().summary().tables[1].as_csv()[:17]
+        ',estimate,std err'
+        """
+        coefficients, statistics, *checks = self._fixed.sections
+        parts = [Content("", [], [section]) for section in (coefficients, *checks)]
+        return list(map(FormattedTable, [self._fixed._replace(sections=[statistics]), *parts]))
+
+
+class TableFrame(Printable, pd.DataFrame):
+    """A DataFrame with a title and notes. Whatever is made from it is a plain DataFrame.
+
+    Examples
+    --------
+    >>> table = anova(ols("mpg ~ horsepower", auto).fit())
+    >>> isinstance(table, pd.DataFrame), table.as_latex()[:13]
+    (True, '\\\\begin{table}')
+    """
+
+    _metadata = ["heading", "notes"]  # noqa: RUF012
+    heading: Sequence[str] = ("",)
+    notes: Sequence[str] = ()
+
+    def titled(self, *heading: str, notes: Sequence[str] = ()) -> "TableFrame":
+        """Set the title, the lines under it and the notes."""
+        self.__dict__.update(heading=heading, notes=tuple(notes))
+        return self
+
+    def _content(self) -> Content:
+        return Content(self.heading[0], self.heading[1:], [frame_section(self)], self.notes)
+
+
+_COUNTS = {"df", "df_resid", "df_diff", "df_num", "df_denom", "size", "nobs", "step"}
+_PVALUES = {"PR(>F)", "Pr(>F)", "pvalue"}
+
+
+def frame_section(frame: pd.DataFrame, index: bool = True) -> Section:
+    """A frame as cells, each column formatted as its name suggests."""
+    columns = [[_cell(value, name) for value in values.tolist()] for name, values in frame.items()]
+    header = list(map(str, frame.columns))
+    if index:
+        columns.insert(0, list(map(str, frame.index)))
+        header.insert(0, str(frame.index.name or ""))
+    return Section(list(zip(*columns)), header)
+
+
+def _cell(value: Any, column: Any) -> Cell:
+    if not isinstance(value, Real) or isinstance(value, bool):
+        return str(value)
+    if value != value:
+        return BLANK
+    if column in _PVALUES:
+        return pvalue(float(value))
+    if isinstance(value, Integral) or (column in _COUNTS and float(value).is_integer()):
+        return integer(float(value))
+    if column in ("aic", "bic"):
+        return fixed(float(value), 1)
+    # Sums of squares are read by their differences, which takes more digits.
+    return number(float(value), 6 if column in ("ssr", "sum_sq", "ss_diff") else 4)

@@ -1,1 +1,0 @@
-"""What tables say, and how each format writes them."""

@@ -1,0 +1,1 @@
+"""The rows that a model uses, in memory or in chunks."""

@@ -1,0 +1,240 @@
+"""Evaluated rows in memory, and the blocks of the design matrix that they give."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from types import MappingProxyType
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from linreg import limits
+from linreg.arrays import Array
+from linreg.data.columns import Column, take
+from linreg.data.table import Table
+from linreg.design.design import Design, Monomial
+from linreg.errors import DataError, LimitError, UnavailableError
+from linreg.threads import blas_threads_for
+
+Summary = TypeVar("Summary")
+Where = slice | Array
+
+# A block of about this many numbers stays in the processor's cache.
+BLOCK_NUMBERS = 180_000
+MIN_BLOCK_ROWS = 2048
+
+
+class RowSource(Protocol):
+    """Rows that can be passed over again: one ``Sample``, or a stream of them."""
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """The columns that each pass reads anew."""
+
+    @property
+    def checksums(self) -> Mapping[str, int]:
+        """A checksum of each column that has been read so."""
+
+    def reduce(
+        self,
+        summarize: Callable[["Sample"], Summary],
+        merge: Callable[[Summary, Summary], Summary],
+        also: Sequence[str] = (),
+    ) -> Summary:
+        """Summarize each sample and merge in order. ``also`` names further columns to read."""
+
+    def in_memory(self, purpose: str) -> "Sample":
+        """All the rows at once, or an error that says that ``purpose`` needs them."""
+
+    def beside(self) -> Callable[["Sample"], "Sample"]:
+        """A function from a sample of another model to the matching part of these rows."""
+
+    def under(self, design: Design) -> "RowSource":
+        """The same rows, for a design that has some of this one's variables."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The rows of a table that a model uses. Nothing is copied to leave the others out."""
+
+    design: Design
+    table: Table
+    values: Sequence[Any]  # for each variable, on all rows of the table; None if not evaluated
+    rows: Array | None = None  # positions in the table; None is all
+    weights: Array | None = None  # for the rows used
+    dropped: dict[str, int] = field(default_factory=dict)
+    most_block_rows: int | None = None
+
+    # Rows in memory are not read again.
+    columns = ()
+    checksums = MappingProxyType[str, int]({})
+
+    def __len__(self) -> int:
+        return len(self.table) if self.rows is None else len(self.rows)
+
+    def reduce(
+        self, summarize: Callable[["Sample"], Summary], merge: Any, also: Any = ()
+    ) -> Summary:
+        """The summary of this one sample."""
+        with self.threads():
+            return summarize(self)
+
+    def in_memory(self, purpose: str) -> "Sample":
+        """Itself."""
+        return self
+
+    def beside(self) -> Callable[["Sample"], "Sample"]:
+        """A function that gives this sample, whatever it is set beside."""
+        return lambda _: self
+
+    def under(self, design: Design) -> "Sample":
+        """The same rows, for a design that has some of this one's variables."""
+        if design is self.design:
+            return self
+        values = dict(zip(self.design.formula.variables, self.values))
+        kept = [values[variable] for variable in design.formula.variables]
+        return dataclasses.replace(self, design=design, values=kept)
+
+    @property
+    def index(self) -> pd.Index:
+        """The user's labels of the rows."""
+        return self.table.index.view() if self.rows is None else self.table.index[self.rows]
+
+    @property
+    def positions(self) -> Array:
+        """The positions of the rows in the table."""
+        return np.arange(len(self.table)) if self.rows is None else self.rows
+
+    def take(self, rows: Array) -> "Sample":
+        """Some of the rows, by position among those used; they may repeat."""
+        weights = None if self.weights is None else self.weights[rows]
+        positions = rows if self.rows is None else self.rows[rows]
+        return Sample(self.design, self.table, self.values, positions, weights)
+
+    def on_rows_of(self, other: "Sample") -> "Sample":
+        """This design on the rows and the response of another sample of the same table."""
+        places = np.minimum(np.searchsorted(self.positions, other.positions), len(self) - 1)
+        if len(lost := np.unique(other.positions[self.positions[places] != other.positions])):
+            raise DataError(
+                f"The changed formula is missing a value in {self.table.row_labels(lost)} of the "
+                "fit, so the two cannot share rows. Refit on the rows that are complete for both."
+            )
+        if self.design.formula.responses != other.design.formula.responses:
+            raise UnavailableError("A resample cannot be refitted with another response.")
+        return dataclasses.replace(self.take(places), values=[other.values[0], *self.values[1:]])
+
+    def with_response(self, response: Array) -> "Sample":
+        """The same rows with other values of the response."""
+        full = np.full(len(self.table), np.nan)
+        full[self.positions] = response
+        own, *others = (variable.recipe for variable in self.design.variables)
+        stale = set(own.columns).difference(*(recipe.columns for recipe in others))
+        name = own.expression.column or own.expression.label
+        table = self.table.with_column(name, full, stale - {name})
+        return dataclasses.replace(self, table=table, values=[full, *self.values[1:]])
+
+    def variable(self, position: int) -> Array:
+        """One variable on the rows used."""
+        return self.values[position] if self.rows is None else self.values[position][self.rows]
+
+    def column(self, name: str) -> Column:
+        """One column of the data on the rows used."""
+        return take(self.table.column(name), self.positions)
+
+    def response(self) -> Array:
+        """A copy of the first response, with no offset taken off."""
+        return self.variable(0).astype(np.float64)
+
+    def offset(self) -> Array | float:
+        """The sum of the offsets."""
+        return sum((self.variable(at).astype(np.float64) for at in self.design.offsets), 0.0)
+
+    @cached_property
+    def root_weights(self) -> Array | None:
+        """What the rows are multiplied by to have equal variance."""
+        return None if self.weights is None else np.sqrt(self.weights)
+
+    @property
+    def block_rows(self) -> int:
+        """The number of rows in a block."""
+        return self.most_block_rows or max(MIN_BLOCK_ROWS, BLOCK_NUMBERS // self.design.width)
+
+    def in_blocks_of(self, rows: int) -> "Sample":
+        """The same sample with another size of block."""
+        return dataclasses.replace(self, most_block_rows=rows)
+
+    def spans(self, size: int) -> Iterator[tuple[slice, Where]]:
+        """Runs of ``size`` rows: their place among those used, and in the table."""
+        for start in range(0, len(self), size):
+            span = slice(start, min(start + size, len(self)))
+            yield span, span if self.rows is None else self.rows[span]
+
+    def product(self, where: Where, monomial: Monomial, out: Array | None) -> Array | None:
+        """A monomial at some rows of the table, in float64."""
+        if not monomial:
+            if out is not None:
+                out.fill(1.0)
+            return out
+        for number, (variable, column) in enumerate(monomial):
+            values = self.values[variable] if column is None else self.values[variable][:, column]
+            if out is None:
+                out = values[where].astype(np.float64)
+            elif number:
+                out *= values[where]
+            else:
+                out[:] = values[where]
+        return out
+
+    def write_responses(self, where: Where, out: Array) -> None:
+        """Write each response, less the offsets, into a row of ``out``."""
+        for position, row in enumerate(out):
+            row[:] = 0.0 if self.values[position] is None else self.values[position][where]
+            for offset in self.design.offsets:
+                row -= self.values[offset][where]
+
+    def blocks(self) -> Iterator[tuple[slice, Array]]:
+        """Unweighted blocks in Fortran order. Each may be overwritten, and is by the next."""
+        design, size = self.design, self.block_rows
+        buffer = np.empty(design.width * min(size, len(self)))
+        for span, where in self.spans(size):
+            out = buffer[: design.width * (span.stop - span.start)].reshape(design.width, -1)
+            codes = {factor: self.values[factor][where] for factor in design.factors}
+            design.fill(out, partial(self.product, where), codes)
+            self.write_responses(where, out[design.columns.stop :])
+            yield span, out.T
+
+    def threads(self) -> AbstractContextManager[None]:
+        """The context for a pass over the blocks."""
+        return blas_threads_for(len(self), self.design.width)
+
+    def times(self, coef: Array) -> Array:
+        """``X @ coef`` by looking up each factor's effect, so that its width costs nothing."""
+        out = np.full(len(self), coef[0] if self.design.intercept else 0.0)
+        lookups = [(piece.factors, piece.lookups(coef)) for piece in self.design.pieces]
+        for span, where in self.spans(BLOCK_NUMBERS // 4):
+            for factors, tables in lookups:
+                cells = tuple(self.values[factor.variable][where] for factor in factors)
+                for monomial, table in tables.items():
+                    values = self.product(where, monomial, None)
+                    out[span] += table[cells] if values is None else table[cells] * values
+        return out
+
+    def matrix(self) -> Array:
+        """All blocks as one matrix."""
+        matrix = allocate(len(self), self.design.width, "The design matrix")
+        for span, block in self.blocks():
+            matrix[span] = block
+        return matrix
+
+
+def allocate(rows: int, columns: int, what: str) -> Array:
+    """An empty matrix in Fortran order, unless it is past the limit."""
+    if rows * columns > limits.CELLS:
+        raise LimitError(
+            f"{what} would hold {rows:,} by {columns:,} numbers, and the limit is "
+            f"{limits.CELLS:,}. Use fewer rows or columns."
+        )
+    return np.empty((rows, columns), order="F")

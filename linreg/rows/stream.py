@@ -1,0 +1,124 @@
+"""Rows that come in chunks, each of which becomes a ``Sample`` under one settled design."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+
+from linreg.data.chunks import Source
+from linreg.data.reader import Reader
+from linreg.data.table import Table
+from linreg.design.design import Design, lay_out
+from linreg.design.plan import Plan
+from linreg.errors import DataError, OptionError, UnavailableError
+from linreg.rows.exclusions import Exclusions
+from linreg.rows.sample import Sample, Summary
+from linreg.rows.scan import Singletons, drop_known_singletons, scan
+from linreg.variables.state import LearnedState
+from linreg.variables.values import evaluate
+
+
+@dataclass(frozen=True)
+class _ChunkBuilder:
+    """Chooses rows by the ``full`` design, so that a model of fewer terms has the same ones."""
+
+    plan: Plan
+    full: Design
+    singletons: Singletons
+    design: Design
+
+    @np.errstate(all="ignore")
+    def build(self, table: Table) -> Sample:
+        exclusions, variables = Exclusions.of(self.plan, table), self.full.variables
+        evaluated = [
+            evaluate(v.recipe, table, LearnedState("replay", v.states), v.wanted) for v in variables
+        ]
+        exclusions.drop_incomplete(self.plan, evaluated)
+        drop_known_singletons(exclusions, self.plan, evaluated, self.singletons)
+        data = []
+        for variable, values in zip(variables, evaluated):
+            data.append(
+                variable.numbers(values) if variable.levels is None else variable.codes(values)
+            )
+            if variable.levels is not None and len(exclusions.among_kept(data[-1] < 0)):
+                raise DataError(
+                    f"The source gave different rows on another pass: {variable.label!r} has a "
+                    "new level. It must give the same rows every time."
+                )
+        return exclusions.sample(self.full, data).under(self.design)
+
+    def beside(self, sample: Sample) -> Sample:
+        return self.build(sample.table)
+
+
+@dataclass(frozen=True)
+class Stream:
+    """The ``RowSource`` of data beyond memory."""
+
+    reader: Reader
+    builder: _ChunkBuilder
+
+    @property
+    def checksums(self) -> Mapping[str, int]:
+        """A checksum of each column read so far."""
+        return self.reader.checksums
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """The columns that each pass reads."""
+        return self.builder.plan.columns
+
+    def reduce(
+        self,
+        summarize: Callable[[Sample], Summary],
+        merge: Callable[[Summary, Summary], Summary],
+        also: Sequence[str] = (),
+    ) -> Summary:
+        """One pass over the source."""
+        columns = list(dict.fromkeys([*self.columns, *also]))
+        return self.reader.reduce(
+            columns, functools.partial(_apply, self.builder, summarize), merge
+        )
+
+    def in_memory(self, purpose: str) -> NoReturn:
+        """Refuse."""
+        raise UnavailableError(
+            f"{purpose} would need every row in memory, and this model reads its data in chunks. "
+            "Use predict() on one chunk at a time, or fit a sample that fits in memory."
+        )
+
+    def require_order(self, purpose: str) -> None:
+        """Refuse if the order of the rows is an accident of how they are stored or computed."""
+        source = self.reader.source
+        if reason := source.why_unordered():
+            raise UnavailableError(
+                f"{purpose} needs the rows in order of time. {source.name} has no defined order: "
+                f"{reason}"
+            )
+
+    def beside(self) -> Callable[[Sample], Sample]:
+        """A function from another model's chunk to this one's."""
+        return self.builder.beside
+
+    def under(self, design: Design) -> "Stream":
+        """The same rows, for a design that has some of this one's variables."""
+        builder = self.builder
+        return Stream(
+            self.reader, _ChunkBuilder(builder.plan, builder.full, builder.singletons, design)
+        )
+
+
+def _apply(builder: _ChunkBuilder, summarize: Callable[[Sample], Any], table: Table) -> Any:
+    return builder.build(table).reduce(summarize, None)
+
+
+def build_stream(plan: Plan, source: Source) -> tuple[Design, Stream]:
+    """Settle the design over all chunks."""
+    if not all(given is None or isinstance(given, str) for given in (plan.weights, plan.subset)):
+        raise OptionError("For data read in chunks, give weights and subset as column names.")
+    reader = Reader(source)
+    variables, singletons = scan(plan, reader)
+    design = lay_out(plan.formula, variables)
+    return design, Stream(reader, _ChunkBuilder(plan, design, singletons, design))

@@ -1,0 +1,152 @@
+"""Calling code that is not ours on columns, and what is known of pandas' and numpy's by name."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linreg.data.columns import floats, gaps, kind_of, normalize
+from linreg.errors import FormulaError
+from linreg.variables import integers, precision
+from linreg.variables.operations import Rows, Widened, gaps_in, with_gaps
+from linreg.variables.precision import Form, Outcome
+from linreg.variables.transforms import Expansion
+
+READ_GAPS = {
+    *("isna", "notna", "isnull", "notnull", "isnan", "isfinite", "fillna", "nan_to_num"),
+    *("combine_first", "replace", "ffill", "bfill", "shift"),
+}
+# These read the gaps of their values, but a condition with gaps reaches them as plain booleans.
+_CHOOSE = {"where", "mask", "select"}
+USE_ORDER = {
+    *("shift", "diff", "pct_change", "rank", "rolling", "expanding", "ewm", "ffill", "bfill"),
+    *("interpolate", "cumsum", "cumprod", "cummax", "cummin", "cumcount", "groupby", "roll"),
+}
+MAKE_GAPS = {
+    *("replace", "map", "cut", "qcut", "extract", "get", "getitem", "to_numeric", "to_datetime"),
+    *("Categorical", *_CHOOSE),
+}
+TAKE_LISTS = {"isin", "cut", "qcut", "digitize", "interp", "map", "replace", "Categorical"}
+# These look a value up in the whole of their other arguments.
+LOOK_UP = {"isin", "in1d", "map", "cut", "digitize", "interp", "searchsorted"}
+# These move or compare integers and compute none, unless they are given a function.
+_ONLY_MOVE = {
+    *("astype", "isin", "map", "replace", "fillna", "to_datetime", "to_timedelta", "Categorical"),
+    *("getitem", "take", "between", "clip", "cut", "qcut", "digitize", "searchsorted", "isna"),
+    *("notna", "shift", "ffill", "bfill", "rank", "min", "max", "unique", "len", *_CHOOSE),
+}
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function and its arguments. One that gave, say, a rolling window is run by the next."""
+
+    name: str
+    function: Callable[..., Any]
+    arguments: list[Any]
+    keywords: dict[str, Any]
+
+    def columns(self) -> Iterator[Rows]:
+        """The columns that it reads."""
+        for rows in rows_in([*self.arguments, *self.keywords.values()]):
+            yield from rows.data.columns() if isinstance(rows.data, Call) else [rows]
+
+    def run(self, form: Form, coarse: bool) -> Outcome:
+        """Call it on Series that it may edit: integers in ``form``, float32 as is if ``coarse``."""
+        faults: list[Any] = []
+        arguments = self._unwrap(self.arguments, form, coarse)
+        keywords = {key: self._unwrap(value, form, coarse) for key, value in self.keywords.items()}
+        with np.errstate(invalid="call", call=lambda *fault: faults.append(fault)):
+            result = self.function(*arguments, **keywords)
+        if isinstance(result, list | tuple):
+            result = normalize(result)
+        return Outcome(result, bool(faults))
+
+    def _unwrap(self, value: Any, form: Form, coarse: bool) -> Any:
+        if type(value) in (list, tuple):
+            return type(value)(self._unwrap(item, form, coarse) for item in value)
+        if not isinstance(value, Rows):
+            return value
+        if isinstance(value.data, Call):
+            return value.data.run(form, coarse).result
+        column = value.column
+        if value.is_integer:
+            column = precision.in_form(value, form)
+        elif value.kind == "number":
+            column = value.as_in_pandas() if coarse else floats(column)
+        elif value.kind == "boolean" and isinstance(column, pd.Series):
+            column = column if self.name in READ_GAPS else column.to_numpy(bool, na_value=False)
+        return column.copy() if column.ndim > 1 else pd.Series(column, copy=True)
+
+    def outcome(self, code: str, coarse: bool) -> Outcome:
+        """What it gives when no integer wraps."""
+        whole = [column for column in self.columns() if column.is_integer]
+        if not whole:
+            return self.run("float64", coarse)
+        takes_function = any(
+            callable(value) and not isinstance(value, type)
+            for value in (*self.arguments, *self.keywords.values())
+        )
+        # To apply a function, pandas would turn integers beside a gap into floats.
+        by_value = self.name in ("apply", "map") and takes_function and gaps_in(whole) is not None
+        return precision.without_wrapping(
+            lambda form: self.run(form, coarse),
+            list(self.columns()),
+            "python" if by_value else "int64",
+            self.name in _ONLY_MOVE and not takes_function,
+            code,
+        )
+
+
+def rows_in(value: Any) -> Iterator[Rows]:
+    """The columns among some arguments."""
+    if isinstance(value, Rows):
+        yield value
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from rows_in(item)
+
+
+def evaluate(call: Call, code: str) -> tuple[Outcome, Any]:
+    """The outcome, and the result that pandas has if that is in float32."""
+    outcome = call.outcome(code, coarse=True)
+    if not precision.is_coarse(outcome.result) or not any(c.is_coarse for c in call.columns()):
+        return outcome, None
+    fine = precision.refined(outcome.result, call.outcome(code, coarse=False).result)
+    return Outcome(fine, outcome.made_nan), outcome.result
+
+
+def as_column(name: str, result: Any, inputs: list[Rows], coarse: Any) -> Any:
+    """A result with a value for each row, missing where it had no way to say so."""
+    if isinstance(result, pd.Series | pd.DataFrame) and not result.index.is_monotonic_increasing:
+        raise FormulaError("The rows came back in another order. Use .transform() or a column.")
+    if np.ndim(result) == 1:
+        column = normalize(result)
+    else:
+        column = np.asarray(result, dtype=float).reshape(len(result), -1)
+    if name in LOOK_UP:
+        inputs = inputs[:1]
+    if name not in READ_GAPS:
+        # Numbers of a type that can hold a gap speak for themselves; other results cannot.
+        holds_gaps = column.dtype.kind == "f" or _is_nullable(result)
+        trusted = name in _CHOOSE or (kind_of(column) == "number" and holds_gaps)
+        column = with_gaps(column, gaps_in(v for v in inputs if v.kind == "boolean" or not trusted))
+    if isinstance(result, pd.DataFrame):
+        return Expansion(column, tuple(map(str, result.columns)))
+    if column.ndim == 1 and column.dtype.kind == "f" and _holds_integers(result):
+        missing = np.isnan(column)
+        return integers.pack(np.where(missing, 1, result), missing)
+    if coarse is not None and column.ndim == 1:
+        rough = with_gaps(normalize(coarse), gaps(column))
+        return Widened(column, lambda: rough)
+    return column
+
+
+def _is_nullable(result: Any) -> bool:
+    return result.dtype == object or not isinstance(result.dtype, np.dtype)
+
+
+def _holds_integers(result: Any) -> bool:
+    return result.dtype == object and pd.api.types.infer_dtype(result) in ("integer", "integer-na")

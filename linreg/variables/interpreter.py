@@ -1,0 +1,323 @@
+"""Running a variable's code node by node.
+
+Python's ``eval`` cannot give each call its own state, freeze ``x.mean()``, keep a missing value
+missing through a comparison, or tell ``log(-1)`` from a value that was never there.
+"""
+
+import ast
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linreg.arrays import Array
+from linreg.data.columns import gaps
+from linreg.data.table import Table
+from linreg.errors import FormulaError, warn
+from linreg.formula.expression import Expression, dotted
+from linreg.variables import contrasts, external, integers, operations
+from linreg.variables.moments import Moments
+from linreg.variables.operations import Rows, gaps_in, with_gaps
+from linreg.variables.recipe import ELEMENTWISE, LEARNING, PASS_THROUGH, Recipe, outside_data
+from linreg.variables.state import LearnedState, Learner
+
+_AGGREGATES: dict[str, Callable[[Moments], float]] = {
+    "mean": lambda moments: moments.mean,
+    "sum": lambda moments: moments.mean * moments.count if moments.total is None else moments.total,
+    "min": lambda moments: moments.low,
+    "max": lambda moments: moments.high,
+    "std": lambda moments: moments.std(),
+    "var": lambda moments: moments.std() ** 2,
+}
+_NUMPY_AGGREGATES = {
+    id(getattr(np, prefix + name)): name
+    for name in ("mean", "sum", "min", "max")
+    for prefix in ("", "nan")
+}
+
+
+class Interpreter:
+    """One evaluation of one variable."""
+
+    def __init__(self, recipe: Recipe, table: Table, state: LearnedState) -> None:
+        self.recipe, self.table, self.state = recipe, table, state
+        self.invalid: Array | None = None  # rows where an operation made NaN from valid input
+        self.doubtful: Array | None = None  # the same, where a lag in external code could be why
+        self.opaque = False  # whether code ran that might look at other rows
+        self.ordered = False  # whether code ran that is known to
+
+    def value(self, node: ast.AST) -> Any:
+        """A constant, or ``Rows``."""
+        if isinstance(node, ast.Constant):
+            return node.value
+        if path := dotted(node):
+            return self.named(node, path)
+        match node:
+            case ast.Call():
+                return self.call(node)
+            case ast.BinOp(left=left, op=op, right=right):
+                return self.operate(node, type(op), [left, right])
+            case ast.UnaryOp(op=op, operand=operand):
+                return self.operate(node, type(op), [operand])
+            case ast.BoolOp(op=op, values=values):
+                return self.joined(node, type(op), list(map(self.operand, values)))
+            case ast.Compare():
+                return self.compare(node)
+            case ast.List(elts=items) | ast.Tuple(elts=items):
+                return (list if isinstance(node, ast.List) else tuple)(map(self.value, items))
+            case ast.Slice(lower=lower, upper=upper, step=step):
+                return slice(*(part and self.value(part) for part in (lower, upper, step)))
+            case ast.Attribute():
+                return self.member(node, *self.owner(node, called=False))
+            case ast.Subscript(value=value, slice=key):
+                arguments = [self.value(value), self.value(key)]
+                return self.external(node, "getitem", operator.getitem, arguments, {})
+        return self.python(node)
+
+    def named(self, node: ast.AST, path: tuple[str, ...]) -> Any:
+        owner, attributes = self.resolve(path, called=False)
+        return self.member(node, owner, attributes) if attributes else owner
+
+    def resolve(self, path: tuple[str, ...], called: bool) -> tuple[Any, list[str]]:
+        if source := self.recipe.sources.get((path, called)):
+            name, length = source
+            return Rows(self.table.column(name), ast.Name(name)), list(path[length:])
+        return self.recipe.lookup(path[0], called), list(path[1:])
+
+    def owner(self, node: ast.AST, called: bool) -> tuple[Any, list[str]]:
+        """The value that a chain of attributes starts from, and the attributes."""
+        if path := dotted(node):
+            return self.resolve(path, called)
+        attributes: list[str] = []
+        while isinstance(node, ast.Attribute):
+            attributes.insert(0, node.attr)
+            node = node.value
+        return self.value(node), attributes
+
+    def member(self, node: Any, owner: Any, attributes: list[str]) -> Any:
+        return self.external(
+            node, attributes[-1], operator.attrgetter(".".join(attributes)), [owner], {}
+        )
+
+    def operand(self, node: ast.AST) -> Any:
+        value = self.value(node)
+        if not isinstance(value, Rows) and (
+            value is None or callable(value) or pd.api.types.is_list_like(value)
+        ):
+            raise outside_data(ast.unparse(node))
+        return value
+
+    def operate(self, node: ast.AST, kind: type, children: list[ast.expr]) -> Any:
+        if kind not in operations.LOGIC and kind not in operations.ARITHMETIC:
+            return self.python(node)
+        operands = list(map(self.operand, children))
+        if kind in operations.LOGIC:
+            return self.joined(node, kind, operands)
+        return self.computed(node, operations.arithmetic(kind, operands), operands)
+
+    def joined(self, node: ast.AST, kind: type, operands: list[Any]) -> Any:
+        result = self.computed(node, operations.logic(kind, operands[:2]), operands[:2])
+        return self.joined(node, kind, [result, *operands[2:]]) if operands[2:] else result
+
+    def compare(self, node: ast.Compare) -> Any:
+        kinds = list(map(type, node.ops))
+        if ast.Is in kinds or ast.IsNot in kinds:
+            raise FormulaError("'is' does not work row by row. Write == or x.isna().")
+        sides = [self.operand(node.left)] + [
+            self.value(side) if kind in (ast.In, ast.NotIn) else self.operand(side)
+            for kind, side in zip(kinds, node.comparators)
+        ]
+        if kinds[0] in (ast.In, ast.NotIn):
+            self.point_out_near_misses(sides[0], sides[1])
+        results = [
+            self.computed(node, operations.compare(kind, left, right), [left, right])
+            for kind, left, right in zip(kinds, sides, sides[1:])
+        ]
+        return self.joined(node, ast.And, results) if results[1:] else results[0]
+
+    def point_out_near_misses(self, column: Any, listed: Any) -> None:
+        """pandas compares float32 with one constant in float32, but with a list in float64."""
+        if self.state.mode != "learn" or not (isinstance(column, Rows) and column.is_coarse):
+            return
+        values = column.as_in_pandas()
+        for value in listed if isinstance(listed, list | tuple) else ():
+            if (
+                type(value) is float
+                and value != float(values.dtype.type(value))
+                and value in values
+            ):
+                warn(
+                    f"{column.code} is {values.dtype}, so in {self.recipe.expression.label} its "
+                    f"{value} differs from the {value} in the list, as in pandas. Write the list "
+                    f"as np.{values.dtype}([...])."
+                )
+                return
+
+    def computed(self, node: ast.AST, result: Any, inputs: list[Any]) -> Any:
+        """Wrap a result that came from rows, noting where it is NaN and its inputs are not."""
+        if not any(isinstance(value, Rows) for value in inputs):
+            return result
+        rows = Rows(result, node)
+        self.invalid = _union(self.invalid, _fresh_gaps(rows, inputs))
+        return rows
+
+    def call(self, node: ast.Call) -> Any:
+        name = node.func.id if isinstance(node.func, ast.Name) else None
+        if name in PASS_THROUGH:
+            if len(node.args) != 1 or node.keywords:
+                raise FormulaError(f"{name}() takes one expression.")
+            return self.value(node.args[0])
+        learner = self.learner(node)
+        if name not in LEARNING and learner.knows_whole:
+            return learner.recall()
+        owner, attributes = self.owner(node.func, called=True)
+        arguments = list(map(self.value, node.args))
+        keywords = {str(keyword.arg): self.value(keyword.value) for keyword in node.keywords}
+        if isinstance(owner, Rows):
+            return self.method(node, owner, attributes, arguments, keywords)
+        function = functools.reduce(getattr, attributes, owner)
+        inputs = [value for value in (*arguments, *keywords.values()) if isinstance(value, Rows)]
+        if function is contrasts.C or name in LEARNING:
+            if not arguments or not isinstance(arguments[0], Rows) or arguments[0].kind == "other":
+                raise FormulaError(f"The first argument of {name}() must be a column of the data.")
+            if function is contrasts.C:
+                return Rows(function(arguments[0].as_in_pandas(), *arguments[1:], **keywords), node)
+            return self.transform(node, function, arguments, keywords)
+        if isinstance(function, np.ufunc) or name in ELEMENTWISE:
+            return self.elementwise(node, function, arguments, keywords)
+        if (
+            id(function) in _NUMPY_AGGREGATES
+            and len(arguments) == len(inputs) == 1
+            and not keywords
+        ):
+            return self.method(node, inputs[0], [_NUMPY_AGGREGATES[id(function)]], [], {})
+        return self.external(node, getattr(function, "__name__", ""), function, arguments, keywords)
+
+    def transform(self, node: ast.Call, function: Any, arguments: list[Any], keywords: Any) -> Any:
+        role = f"what goes into {ast.unparse(node.func)}()"
+        values = [value.numbers(role) if isinstance(value, Rows) else value for value in arguments]
+        for given, value, source in zip(arguments, values, node.args):
+            if isinstance(given, Rows) and value.ndim > 1:
+                raise FormulaError(f"{given.code} has several columns, but {role} must be one.")
+            if function is LEARNING["poly"] and not isinstance(given, Rows) and np.ndim(value):
+                raise outside_data(ast.unparse(source))
+        return self.computed(node, function(self.learner(node), *values, **keywords), arguments)
+
+    def elementwise(
+        self, node: ast.Call, function: Any, arguments: list[Any], keywords: dict[str, Any]
+    ) -> Any:
+        name = function.__name__
+        if isinstance(function, np.ufunc) and (len(arguments) > function.nin or keywords):
+            raise FormulaError(
+                f"numpy would write into the extra argument of {name}(). Leave it out; for a "
+                "logarithm to a base write log(x, 10)."
+            )
+        inputs = [value for value in arguments if isinstance(value, Rows)]
+        for value, source in zip(arguments, node.args):
+            if inputs and not isinstance(value, Rows) and np.ndim(value):
+                raise outside_data(ast.unparse(source))
+        if not inputs:
+            return function(*arguments, **keywords)
+        if isinstance(function, np.ufunc) and function not in integers.EXACT:
+            keeps_integers = f"{'q' * function.nin}->q" in function.types
+            if keeps_integers and any(v.is_integer and integers.is_long(v.data) for v in inputs):
+                return self.external(node, name, function, arguments, keywords)
+        with_options = functools.partial(function, **keywords) if keywords else function
+        result = operations.calculate(with_options, arguments, f"what goes into {name}()")
+        if (
+            isinstance(result, np.ndarray)
+            and result.dtype == bool
+            and name not in external.READ_GAPS
+        ):
+            result = with_gaps(result, gaps_in(inputs))
+        return self.computed(node, result, arguments)
+
+    def method(
+        self, node: ast.Call, owner: Rows, attributes: list[str], arguments: Any, keywords: Any
+    ) -> Any:
+        if not attributes:
+            raise FormulaError(f"{owner.code} is not a function. Is a '*' missing?")
+        name = attributes[-1]
+        is_plain = len(attributes) == 1 and not arguments and not keywords
+        if name in _AGGREGATES and is_plain and owner.kind in ("number", "boolean"):
+            values = integers.unpack(owner.data) if owner.is_integer else owner.numbers()
+            if owner.is_integer and (missing := gaps(owner.column)) is not None:
+                values = values[~missing]
+            return _AGGREGATES[name](self.learner(node).moments(values, 1))
+
+        def bound(series: Any, /, *rest: Any, **options: Any) -> Any:
+            return functools.reduce(getattr, attributes, series)(*rest, **options)
+
+        return self.external(node, name, bound, [owner, *arguments], keywords)
+
+    def python(self, node: Any) -> Any:
+        """Syntax with no rule of its own here, such as a lambda or a comprehension."""
+        names: dict[str, Any] = {}
+        for path, called in Expression("", "", None, node).references:
+            if (path, called) in self.recipe.sources or path[0] not in PASS_THROUGH:
+                names[path[0]] = self.resolve(path, called)[0]
+        code = compile(ast.Expression(node), "<formula>", "eval")
+        return self.external(node, "", lambda **values: eval(code, values), [], names)
+
+    def external(
+        self,
+        node: Any,
+        name: str,
+        function: Callable[..., Any],
+        arguments: list[Any],
+        keywords: dict[str, Any],
+    ) -> Any:
+        """Call code that is not ours. What it gives is rows, or an aggregate to freeze."""
+        given = [*arguments, *keywords.values()]
+        if not (inputs := list(external.rows_in(given))):
+            return function(*arguments, **keywords)
+        learner = self.learner(node)
+        if learner.knows_whole:
+            return learner.recall()
+        if name not in external.TAKE_LISTS and self.state.mode == "learn":
+            for value in given:
+                if isinstance(value, np.ndarray | pd.Series | list) and len(value) == len(
+                    self.table
+                ):
+                    raise outside_data(f"An argument of {ast.unparse(node)}")
+        if name in ("isin", "cut") and len(given) > 1:
+            self.point_out_near_misses(*given[:2])
+        call = external.Call(name, function, arguments, keywords)
+        (result, made_nan), coarse = external.evaluate(call, ast.unparse(node))
+        self.ordered |= name in external.LOOK_UP and len(inputs) > 1
+        self.ordered |= name in external.USE_ORDER
+        if not (
+            pd.api.types.is_scalar(result) or isinstance(result, dict) or hasattr(result, "shape")
+        ):
+            return Rows(call, node)
+        if np.shape(result)[:1] != (len(self.table),):
+            if self.state.mode in ("replay", "predict"):
+                raise FormulaError(f"{ast.unparse(node)} did not give one value for each row.")
+            return learner.whole(lambda: result, "Compute it first and write the number.")
+        self.opaque = True
+        rows = Rows(external.as_column(name, result, inputs, coarse), node)
+        if made_nan:
+            self.invalid = _union(self.invalid, _fresh_gaps(rows, inputs))
+        elif not self.ordered and name not in external.MAKE_GAPS:
+            self.doubtful = _union(self.doubtful, _fresh_gaps(rows, inputs))
+        return rows
+
+    def learner(self, node: Any) -> Learner:
+        return Learner(
+            self.state, (node.col_offset, node.end_col_offset), self.recipe.expression.label
+        )
+
+
+def _fresh_gaps(result: Rows, inputs: list[Any]) -> Array | None:
+    """Where a numeric result is NaN and no input is missing."""
+    if result.kind != "number" or (missing := gaps(result.column)) is None:
+        return None
+    inherited = gaps_in(inputs)
+    return missing if inherited is None else missing & ~inherited
+
+
+def _union(first: Array | None, second: Array | None) -> Array | None:
+    return first if second is None else second if first is None else first | second

@@ -1,0 +1,144 @@
+"""Binding the names in a variable to columns, built-in functions and the caller's values."""
+
+import builtins
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+
+from linreg.data.misread import missing_column
+from linreg.data.table import Table
+from linreg.errors import FormulaError, did_you_mean
+from linreg.formula.expression import Expression, column_in, unquote
+from linreg.variables import contrasts, splines, transforms
+
+LEARNING = {
+    "center": transforms.center,
+    "scale": transforms.scale,
+    "standardize": transforms.standardize,
+    "poly": transforms.poly,
+    "fourier": transforms.fourier,
+    "bs": splines.bs,
+    "ns": splines.ns,
+    "cr": splines.cr,
+    "cc": splines.cc,
+}
+ELEMENTWISE = {
+    "log": transforms.log,
+    "exp10": transforms.exp10,
+    **{name: getattr(np, name) for name in ("log2", "log10", "log1p", "exp", "sqrt", "abs")},
+}
+_OBJECTS = {"np": np, **contrasts.NAMED}
+_FUNCTIONS = {**LEARNING, **ELEMENTWISE, **_OBJECTS, "C": contrasts.C, "factor": contrasts.C}
+# Marks for the interpreter, with no function behind them.
+PASS_THROUGH = ("I", "offset")
+_FALLBACK = {**vars(builtins), "pd": pd, **_FUNCTIONS}
+_ELSEWHERE = {
+    "lag": " Write x.shift(1).",
+    "ln": " Did you mean 'log'?",
+    "as": " For as.factor(x) write C(x).",
+    "relevel": " Write C(x, Treatment('level')).",
+    "ifelse": " Write np.where(condition, a, b).",
+    "cbind": " For several responses write multivariate_ols('y1 + y2 ~ x', data).",
+    "c": " For a factor write C(x); for a list write [1, 2].",
+    "Error": " For a split plot or repeated measures, cluster on the plot or the subject.",
+    "i": " For a factor write C(x), or C(x, Treatment(reference)).",
+    "s": " For a smooth curve write ns(x, df=4).",
+    "Q": ' Q takes one name in quotes: Q("my column").',
+}
+
+
+class Scope(dict[str, Any]):
+    """The caller's values. Functions of a script or notebook are pickled by value."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _load_scope, (cloudpickle.dumps(dict(self)),)
+
+
+def _load_scope(pickled: bytes) -> Scope:
+    return Scope(cloudpickle.loads(pickled))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that it takes to evaluate a variable on any table."""
+
+    expression: Expression
+    # For each dotted name that starts with a column: that column, and the parts that name it.
+    sources: Mapping[tuple[tuple[str, ...], bool], tuple[str, int]]
+    scope: Scope
+    columns: tuple[str, ...]
+
+    def lookup(self, name: str, called: bool) -> Any:
+        """A name that is not a column."""
+        if name in (_FUNCTIONS if called else _OBJECTS) or name not in self.scope:
+            return _FALLBACK[name]
+        return self.scope[name]
+
+
+def bind(expression: Expression, table: Table, visible: Mapping[str, Any]) -> Recipe:
+    """Decide once what each name means, and capture what comes from the caller."""
+    if (name := expression.column) is not None:
+        if name not in table.names:
+            raise _not_a_column(name, table, visible)
+        return Recipe(expression, {}, Scope(), (name,))
+    sources, scope = {}, Scope()
+    for path, called in expression.references:
+        root = path[0]
+        module = np if root == "np" else visible.get(root)
+        in_module = called and isinstance(module, ModuleType) and hasattr(module, path[-1])
+        if not in_module and (source := column_in(path, called, table.names)):
+            sources[path, called] = source
+        elif root in (_FUNCTIONS if called else _OBJECTS) or (called and root in PASS_THROUGH):
+            continue
+        elif root in visible:
+            scope[root] = _snapshot(root, visible[root])
+        elif root not in _FALLBACK:
+            if called and len(path) == 1:
+                raise _unknown_function(root, table, visible)
+            raise missing_column(unquote(root if called else ".".join(path)), table)
+    if not sources:
+        values = [path[0] for path, called in expression.references if not called]
+        if values:
+            raise _not_a_column(values[0], table, visible)
+        raise FormulaError(f"{expression.label} uses no column. Row data comes from the data only.")
+    columns = tuple(dict.fromkeys(name for name, _ in sources.values()))
+    return Recipe(expression, sources, scope, columns)
+
+
+def outside_data(code: str) -> FormulaError:
+    """The error for a value of the caller's that is used as if it were a column."""
+    return FormulaError(
+        f"{code} is not a column of the data. Row data comes from the data only, so that it "
+        "cannot fall out of step: add it with data.assign(...) and use the column's name."
+    )
+
+
+def _not_a_column(name: str, table: Table, visible: Mapping[str, Any]) -> FormulaError:
+    error = missing_column(name, table)
+    if pd.api.types.is_list_like(visible.get(name)):
+        return FormulaError(f"{error} Your variable {outside_data(name)}")
+    return error
+
+
+def _unknown_function(name: str, table: Table, visible: Mapping[str, Any]) -> FormulaError:
+    if name in table.names:
+        return FormulaError(f"{name!r} is a column, not a function. Is a '*' or '+' missing?")
+    known = [*_FUNCTIONS, *PASS_THROUGH, *(n for n, value in visible.items() if callable(value))]
+    hint = f" Did you mean np.{name}?" if hasattr(np, name) else did_you_mean(name, known)
+    return FormulaError(f"There is no function {name!r}.{_ELSEWHERE.get(name, hint)}")
+
+
+def _snapshot(name: str, value: Any) -> Any:
+    if isinstance(value, ModuleType) or callable(value):
+        return value
+    try:
+        return copy.deepcopy(value)
+    except TypeError as error:
+        message = f"The formula uses {name!r}, which cannot be copied. Use a plain number or list."
+        raise FormulaError(message) from error

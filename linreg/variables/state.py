@@ -1,0 +1,65 @@
+"""What the calls in one variable learned at the fit, for replay on other rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from linreg.arrays import Array
+from linreg.errors import DataError, UnavailableError
+from linreg.variables.moments import Moments
+
+# Where a call stands in the code, and which of its states is meant.
+Key = tuple[int, int | None, int]
+
+
+class Unsettled(Exception):
+    """Carries one chunk's summary out of a call that has not yet seen all the chunks."""
+
+    def __init__(self, key: Key, moments: Moments) -> None:
+        self.key, self.moments = key, moments
+
+
+@dataclass
+class LearnedState:
+    """``learn`` sees all rows, ``scan`` one chunk; ``replay`` and ``predict`` learn nothing."""
+
+    mode: Literal["learn", "scan", "replay", "predict"]
+    states: dict[Key, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Learner:
+    """One call's access to the learned state."""
+
+    state: LearnedState
+    place: tuple[int, int | None]
+    label: str
+
+    def moments(self, x: Array, degree: int, slot: int = 0) -> Moments:
+        """The moments of ``x`` as they were at the fit."""
+        key = (*self.place, slot)
+        if key not in self.state.states:
+            moments = Moments.of(x, degree)
+            if self.state.mode == "scan":
+                raise Unsettled(key, moments)
+            self.state.states[key] = moments
+        if not self.state.states[key].count:
+            raise DataError(f"{self.label} has no finite value to work on. Check its column.")
+        return self.state.states[key]
+
+    def whole(self, compute: Callable[[], Any], cure: str) -> Any:
+        """Something that takes all rows at once to compute, as it was at the fit."""
+        if not self.knows_whole:
+            if self.state.mode == "scan":
+                raise UnavailableError(f"{self.label} cannot be learned exactly in chunks. {cure}")
+            self.state.states[*self.place, -1] = compute()
+        return self.recall()
+
+    def recall(self) -> Any:
+        """What ``whole`` learned."""
+        return self.state.states[*self.place, -1]
+
+    @property
+    def knows_whole(self) -> bool:
+        """Whether ``whole`` has its answer already."""
+        return (*self.place, -1) in self.state.states

@@ -1,0 +1,186 @@
+"""A variable as the fit settled it: its kind, its levels and what it learned."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from linreg import limits
+from linreg.arrays import Array
+from linreg.data.columns import floats, kind_of
+from linreg.data.misread import missing_column, point_out_twins, refuse_disguised
+from linreg.data.table import ColumnTable, Table
+from linreg.errors import DataError, LimitError, UnavailableError, did_you_mean, listing, warn
+from linreg.variables.contrasts import settle_order
+from linreg.variables.recipe import Recipe
+from linreg.variables.spot_check import SpotCheck
+from linreg.variables.state import Key, LearnedState
+from linreg.variables.values import REPLAYED_NUMBERS, Values, evaluate, refuse_invalid
+
+
+@dataclass(frozen=True)
+class Variable:
+    """Never changed after the fit."""
+
+    recipe: Recipe
+    states: dict[Key, Any]
+    suffixes: tuple[str, ...] | None = None
+    levels: Sequence[Any] | None = None
+    contrast: Any = None
+    spot_check: SpotCheck | None = None
+    precision: float = 0.0  # the relative rounding of a column stored in fewer than 64 bits
+    narrow: tuple[tuple[str, np.dtype[Any]], ...] = ()  # as in ``Values``
+    singleton_levels: frozenset[Any] = frozenset()  # lost with rows alone in an absorbed level
+
+    @property
+    def label(self) -> str:
+        """Its name in coefficients and messages."""
+        return self.recipe.expression.label
+
+    @property
+    def wanted(self) -> str:
+        """What ``evaluate`` has to make of it."""
+        return REPLAYED_NUMBERS if self.levels is None else "labels"
+
+    @cached_property
+    def _positions(self) -> dict[Any, int]:
+        return {level: code for code, level in enumerate(self.levels or ())}
+
+    def codes(self, values: Values) -> Array:
+        """Each row's position among the levels: -1 if it is missing and -2 if it is not one."""
+        positions = self._positions
+        mapping = [positions.get(label, -2) for label in values.labels or ()]
+        return np.array([*mapping, -1]).take(values.data)
+
+    def numbers(self, values: Values) -> Array:
+        """The values of a numeric variable, in the shape that they had at the fit."""
+        if values.suffixes == self.suffixes:
+            return values.data
+        if values.missing is not None and values.missing.all():
+            return np.full((len(values.data), len(self.suffixes or ())), np.nan)
+        raise DataError(f"{self.label} gives other columns on these rows than it did at the fit.")
+
+    def replay(self, table: Table, quiet: bool = False) -> tuple[Array, Array | None]:
+        """The variable on new rows, and which of them are missing."""
+        for name in self.recipe.columns:
+            if name not in table.names:
+                raise missing_column(name, table, "The new data")
+        if self.spot_check is not None and not self.spot_check.agrees(self.recipe, self.states):
+            raise self._reads_other_rows()
+        table = self._in_fitted_precision(table)
+        state = LearnedState("replay" if quiet else "predict", self.states)
+        values = evaluate(self.recipe, table, state, self.wanted)
+        # Code may turn to other rows only for values that the fit never had, such as gaps.
+        is_doubtful = values.opaque and len(table) > 1 and not quiet
+        if is_doubtful and not SpotCheck.of(self.recipe, table, values).agrees(
+            self.recipe, self.states
+        ):
+            raise self._reads_other_rows()
+        if values.invalid is not None and values.invalid.any():
+            raise refuse_invalid(self.recipe, table, np.flatnonzero(values.invalid))
+        if self.levels is None:
+            return self.numbers(values), values.missing
+        codes = self.codes(values)
+        if self.singleton_levels:
+            is_lost = [label in self.singleton_levels for label in values.labels or ()]
+            if len(rows := np.flatnonzero(np.array([*is_lost, False])[values.data])):
+                warn(
+                    f"The prediction is NaN in {table.row_labels(rows)}: at the fit, that level "
+                    f"of {self.label!r} was dropped with rows alone in an absorbed level."
+                )
+                codes[rows] = -1
+                values.missing = codes == -1
+        if len(rows := np.flatnonzero(codes == -2)):
+            assert values.labels is not None
+            unseen = [values.labels[code] for code in np.unique(values.data[rows])]
+            raise DataError(
+                f"{self.label!r} is {listing(unseen)} in {table.row_labels(rows)}, but the fit "
+                f"saw only {listing(self.levels, 12)}.{did_you_mean(unseen[0], self.levels)} "
+                "Map new levels to known ones, or set them to missing."
+            )
+        return codes, values.missing
+
+    def _in_fitted_precision(self, table: Table) -> Table:
+        """A factor made from float32 has the same level for 0.3 in any precision."""
+        if not self.narrow:
+            return table
+        columns = {name: table.column(name) for name in self.recipe.columns}
+        for name, dtype in self.narrow:
+            if kind_of(columns[name]) == "number":
+                columns[name] = floats(columns[name]).astype(dtype)
+        return ColumnTable(columns, table.index)
+
+    def _reads_other_rows(self) -> UnavailableError:
+        return UnavailableError(
+            f"{self.label} depends on other rows (or uses a function that has changed since "
+            "the fit), so it has no meaning for new rows. Compute it as a column of the data "
+            "and refit; center(), scale() and x.mean() are replayed safely."
+        )
+
+
+def level_counts(values: Values, rows: Array | None) -> Array:
+    """How many of ``rows`` have each label."""
+    codes = values.data if rows is None else values.data[rows]
+    return np.bincount(codes, minlength=len(values.labels or ()))
+
+
+def settle_levels(label: str, values: Values, counts: Array, absorbed: bool) -> list[int]:
+    """The positions, among the labels, of the levels in use, in their order as levels."""
+    labels = values.labels or ()
+    present = np.flatnonzero(counts).tolist()
+    if not absorbed:
+        if values.bare_text:
+            refuse_disguised(label, labels, counts)
+        check_level_count(label, len(present))
+    if values.factor is not None and (named := values.factor.levels) is not None:
+        if others := [labels[code] for code in present if code >= len(named)]:
+            raise DataError(
+                f"{label} has {listing(others)}, which its levels= does not name. "
+                "Add them, or leave those rows out with subset=."
+            )
+    elif not values.declared:
+        present = _sorted(label, labels, present)
+    if len(present) < 2 and not absorbed:
+        raise DataError(
+            f"{label!r} has only one level, {labels[present[0]]!r}, in the rows used, so it "
+            "has no effect to estimate. Check any label that it names, or take it out."
+        )
+    if not isinstance(labels[present[-1]], Real):
+        point_out_twins(label, [labels[code] for code in present])
+    return present
+
+
+def settle_contrast(variable: Variable, values: Values, used: list[int]) -> Any:
+    """The coding of a factor, for the ``used`` among its labels."""
+    if values.factor is None or variable.contrast is None:
+        return None
+    named = values.factor.levels
+    declared = named is not None or (values.declared and values.ranked)
+    labels = (values.labels or ()) if named is None else named
+    return settle_order(variable.label, variable.contrast, labels, used, declared)
+
+
+def check_level_count(label: str, levels: int) -> None:
+    """Refuse a factor that is too large to expand into columns."""
+    if levels > limits.LEVELS:
+        raise LimitError(
+            f"{label!r} has {levels:,} levels or more, and at most {limits.LEVELS:,} can become "
+            f"columns. If it is an id, leave it out; to control for it, absorb it: y ~ x | {label}."
+        )
+
+
+def _sorted(label: str, labels: Sequence[Any], present: list[int]) -> list[int]:
+    try:
+        return sorted(present, key=labels.__getitem__)
+    except TypeError:
+        by_text: dict[str, int] = {}
+        for code in present:
+            if (first := by_text.setdefault(str(labels[code]), code)) != code:
+                raise DataError(
+                    f"{label!r} has both {labels[first]!r} and {labels[code]!r}, which would "
+                    "have the same name. Give the column one type with .astype(str)."
+                ) from None
+        return [by_text[text] for text in sorted(by_text)]
