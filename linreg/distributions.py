@@ -15,19 +15,23 @@ from linreg.errors import warn
 from linreg.options import fraction
 
 
-def t_pvalue(t: Any, df: float) -> Any:
+def t_pvalue(t: Any, df: Any) -> Any:
     """The two-sided p-value."""
-    return 2 * (special.ndtr(-np.abs(t)) if math.isinf(df) else special.stdtr(df, -np.abs(t)))
+    return 2 * (special.ndtr(-np.abs(t)) if _is_infinite(df) else special.stdtr(df, -np.abs(t)))
 
 
-def t_critical(alpha: float, df: float) -> float:
+def _is_infinite(df: Array | float) -> bool:
+    return not isinstance(df, np.ndarray) and math.isinf(df)
+
+
+def t_critical(alpha: float, df: Any) -> Any:
     """The half-width of an interval, in standard errors."""
     tail = fraction("alpha", alpha) / 2
     if alpha in (0.9, 0.95, 0.99):
         warn(
             f"alpha={alpha} gives a {1 - alpha:.0%} interval. For {alpha:.0%} use {1 - alpha:.2g}."
         )
-    return -float(special.ndtri(tail) if math.isinf(df) else special.stdtrit(df, tail))
+    return -(special.ndtri(tail) if _is_infinite(df) else special.stdtrit(df, tail))
 
 
 def f_pvalue(f: Any, df_num: Any, df_denom: float) -> Any:

@@ -14,6 +14,7 @@ import numpy as np
 from linreg.errors import LinregError, OptionError, did_you_mean, listing
 
 Public = TypeVar("Public", bound=Callable[..., Any])
+Chosen = TypeVar("Chosen")
 
 _COUNTS = (
     "weights= are inverse variances, which is another model. For counts, repeat the rows: "
@@ -128,14 +129,22 @@ def _is_slip(typed: str, meant: str) -> bool:
     return changed.total() <= 2 and not any(map(str.isdigit, set(typed) ^ set(meant)))
 
 
-def choice(name: str, value: Any, choices: Collection[Any]) -> Any:
-    """``value``, if it is one of ``choices``."""
+def choice(name: str, value: Chosen, among: object) -> Chosen:
+    """``value``, if it is among some choices: a collection, or a ``Literal`` type."""
+    choices = among if isinstance(among, Collection) else _literals(among)
     if isinstance(value, str | Integral | None) and value in choices:
         return value
     raise OptionError(
         f"{name}={value!r} is not known.{_hint(value, choices, _ADVICE)} "
         f"Choose from {listing(list(choices), 12)}."
     )
+
+
+@functools.cache
+def _literals(kind: object) -> tuple[object, ...]:
+    if get_origin(kind) is Literal:
+        return get_args(kind)
+    return tuple(value for part in get_args(kind) for value in _literals(part) or [None])
 
 
 def fraction(name: str, value: Any) -> float:

@@ -26,7 +26,7 @@ def values(term, data, function=None):
     """The term on each row, NaN where the row is dropped."""
     model = ols(f"y ~ 0 + I(1.0 * ({term}))", data)
     column = np.full(len(data), np.nan)
-    column[model.rows.positions] = model.exog[:, 0]
+    column[model._spec.rows.positions] = model.exog[:, 0]
     return column
 
 

@@ -153,12 +153,12 @@ def test_reducing_cells_first_changes_nothing(monkeypatch, formula):
     data.loc[::17, "x"] = np.nan
     monkeypatch.setattr(linreg.fit.passes, "_CELL_NUMBERS", 30_000)
     model = ols(formula, data, weights="w")
-    assert linreg.fit.passes._cell_monomials(model.rows)
+    assert linreg.fit.passes._cell_monomials(model._spec.rows)
     by_cells = model.fit()
     direct = model.exog @ by_cells.params
-    close(model.rows.times(by_cells.params.to_numpy()), direct, atol=1e-10)
+    close(model._spec.rows.times(by_cells.params.to_numpy()), direct, atol=1e-10)
     close(by_cells.predict(data).dropna(), by_cells.fittedvalues, atol=1e-10)
-    close(by_cells.fittedvalues, direct + model.rows.offset(), atol=1e-10)
+    close(by_cells.fittedvalues, direct + model._spec.rows.offset(), atol=1e-10)
     monkeypatch.setattr(linreg.fit.passes, "_cell_monomials", lambda sample: None)
     close(by_cells.tidy()[["estimate", "se"]], model.fit().tidy()[["estimate", "se"]], 1e-8)
 

@@ -9,8 +9,9 @@ from linreg.covariance.cluster import clustered
 from linreg.covariance.covariance import Covariance, classical
 from linreg.covariance.hac import newey_west
 from linreg.covariance.heteroskedastic import KINDS, heteroskedastic
-from linreg.errors import OptionError, listing, warn
-from linreg.fit.record import Fit
+from linreg.errors import OptionError, UnavailableError, listing, warn
+from linreg.fit.estimate import Estimate
+from linreg.fit.observations import Observations
 from linreg.options import check_keywords, choice
 
 _KEYWORDS: dict[str, tuple[str, ...]] = {
@@ -31,7 +32,9 @@ class CovarianceChoice:
     use_t: bool = True
 
     @classmethod
-    def of(cls, kind: str, keywords: Mapping[str, Any] | None, use_t: bool | None) -> Any:
+    def of(
+        cls, kind: str, keywords: Mapping[str, Any] | None, use_t: bool | None
+    ) -> "CovarianceChoice":
         """Check the user's arguments."""
         kind = choice("cov_type", _SPELLINGS.get(str(kind).lower(), kind), _KEYWORDS)
         if keywords is not None and not isinstance(keywords, Mapping):
@@ -41,22 +44,24 @@ class CovarianceChoice:
             kind, dict(keywords or {}), choice("use_t", use_t, (True, False, None)) is not False
         )
 
-    def estimate(self, fit: Fit) -> Covariance:
-        """The covariance of this kind for ``fit``."""
+    def estimate(self, observed: Observations, own: Covariance | None = None) -> Covariance:
+        """The covariance of this kind. ``own`` is the one that the estimator's model implies."""
+        fit = observed.estimate
         if self.kind == "nonrobust":
-            return classical(fit, self.use_t)
-        if self.kind == "cluster":
-            covariance = clustered(fit, **self.keywords)
+            covariance = own or classical(fit)
+        elif self.kind == "cluster":
+            covariance = _with_notes(fit, clustered(observed, **self.keywords))
         elif self.kind == "HAC":
-            covariance = newey_west(fit, **self.keywords)
+            covariance = _with_notes(fit, newey_west(observed, **self.keywords))
+        elif fit.equations is None or self.kind in ("HC0", "HC1"):
+            covariance = _with_notes(fit, heteroskedastic(observed, self.kind))
         else:
-            covariance = heteroskedastic(fit, self.kind)
-        covariance = _with_notes(fit, covariance)
+            raise UnavailableError(f"{self.kind} rests on the leverage of least squares. Use HC1.")
         return covariance if self.use_t else dataclasses.replace(covariance, df=math.inf)
 
-    def announced(self, fit: Fit) -> Covariance:
+    def announced(self, observed: Observations, own: Covariance | None = None) -> Covariance:
         """``estimate``, with its notes given as warnings."""
-        covariance = self.estimate(fit)
+        covariance = self.estimate(observed, own)
         for note in covariance.notes:
             warn(note)
         return covariance
@@ -67,7 +72,7 @@ class CovarianceChoice:
         return {"cov_type": self.kind, "cov_kwds": self.keywords, "use_t": self.use_t}
 
 
-def _with_notes(fit: Fit, covariance: Covariance) -> Covariance:
+def _with_notes(fit: Estimate, covariance: Covariance) -> Covariance:
     """Let a robust covariance tell rounding from variance, and say what it cannot estimate."""
     covariance = dataclasses.replace(covariance, scale=fit.scale)
     variances, notes = covariance.variances(fit.basis.inverse), covariance.notes

@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from linreg.arrays import Array, ratio
-from linreg.covariance.covariance import Covariance
-from linreg.data.align import per_row
-from linreg.data.columns import factorize, kind_of, refuse_rounded_ids
-from linreg.errors import DataError, OptionError, UnavailableError
-from linreg.fit.record import Fit
+from linreg.covariance.covariance import Covariance, sandwich
+from linreg.covariance.dependence import Dependence, cluster_codes, split_groups
+from linreg.data.columns import kind_of
+from linreg.errors import DataError, UnavailableError
+from linreg.fit.estimate import Estimate
+from linreg.fit.observations import Observations
 from linreg.rows.sample import Sample
+from linreg.rows.stream import Stream
 
 _FEW_CLUSTERS = 20
 _LARGEST_KEY = np.iinfo(np.uint64).max
@@ -38,81 +40,52 @@ class _Scores(NamedTuple):
         )
 
 
-class Drawn(NamedTuple):
-    """Ids for the rows of a resample, which match the table neither by label nor by position."""
-
-    ids: Any
-
-
-def split_groups(groups: Any) -> list[Any]:
-    """One or two ways of clustering, from a name, a column, or a list or table of two."""
-    if isinstance(groups, pd.DataFrame):
-        ways = [groups.iloc[:, at] for at in range(groups.shape[1])]
-    elif isinstance(groups, np.ndarray) and groups.ndim == 2:
-        ways = list(groups.T)
-    elif isinstance(groups, list | tuple) and len(groups) <= 4:
-        ways = list(groups)
-    else:
-        ways = [] if groups is None else [groups]
-    if len(ways) not in (1, 2):
-        raise OptionError(
-            "Clusters need one or two columns of ids: cov_kwds={'groups': 'firm'} or "
-            "{'groups': ['firm', 'year']}."
-        )
-    return ways
-
-
-def cluster_codes(sample: Sample, ids: Any) -> tuple[Array, Any]:
-    """Each used row's cluster as a position among the distinct ids, and those ids."""
-    column = (
-        ids.ids
-        if isinstance(ids, Drawn)
-        else per_row(ids, sample.table, "the clusters", sample.rows)
-    )
-    codes, distinct = factorize(column)
-    refuse_rounded_ids(repr(ids) if isinstance(ids, str) else "The cluster id", distinct)
-    if len(absent := np.flatnonzero(codes < 0)):
-        raise DataError(
-            f"The cluster id{f' {ids!r}' if isinstance(ids, str) else ''} is missing in "
-            f"{sample.table.row_labels(sample.positions[absent])}. Fill it, or drop those rows."
-        )
-    return codes, distinct
-
-
-def clustered(fit: Fit, groups: Any = None, use_correction: bool = True) -> Covariance:
+def clustered(
+    observed: Observations, groups: Any = None, use_correction: bool = True
+) -> Covariance:
     """As R's ``vcovCL`` with HC1, or as fixest when effects are absorbed."""
-    ways = split_groups(groups)
+    fit, ways = observed.estimate, split_groups(groups)
     names = [way for way in ways if isinstance(way, str)]
-    if len(names) < len(ways) and not isinstance(fit.rows, Sample):
+    if len(names) < len(ways) and isinstance(observed.rows, Stream):
         raise UnavailableError("For data read in chunks, give the clusters as column names.")
-    scores = fit.rows.reduce(functools.partial(_sum, fit.detached(), ways), _merge, names)
+    scores = observed.rows.reduce(functools.partial(_sum, fit, ways), _merge, names)
     sizes = [len(way.keys) for way in scores]
     fewest = min(sizes)
     if fewest < 2:
         raise DataError("All rows are in one cluster. Clustered errors need two or more.")
-    parameters = fit.parameters
-    if fit.absorbed:
-        nested = [
-            at
-            for at in range(len(fit.design.absorbed))
-            if any((way.reach[at][0] >= way.reach[at][1]).all() for way in scores[: len(ways)])
-        ]
-        # Effects nested in the clusters cost nothing more: the clusters have paid for them.
-        parameters -= fit.absorbed.table.rank(nested).value - 1 if nested else 0
+    nested = [
+        at
+        for at in range(len(fit.design.absorbed))
+        if any((way.reach[at][0] >= way.reach[at][1]).all() for way in scores[: len(ways)])
+    ]
+    # Effects nested in the clusters cost nothing more: the clusters have paid for them.
+    parameters = fit.parameters - fit.transform.df_of(nested)
     meat = np.zeros((fit.basis.rank,) * 2)
     for way, size, sign in zip(scores, sizes, (1, 1, -1)):
-        size = fewest if fit.absorbed else size
+        size = fewest if fit.design.absorbed else size
         correction = size / (size - 1) * ratio(fit.nobs - 1, fit.nobs - parameters)
         meat += sign * (correction if use_correction else 1) * (way.sums @ way.sums.T)
     label = " and ".join(f"{_name(way)} ({size:,})" for way, size in zip(ways, sizes))
-    covariance = Covariance("cluster", f"clustered by {label}", fewest - 1, clusters=fewest)
-    return _repaired(fit, dataclasses.replace(covariance, meat=meat))
+    few = f"With {fewest} clusters these standard errors tend to be too small. Compare bootstrap()."
+    covariance = Covariance(
+        "cluster",
+        f"clustered by {label}",
+        fewest - 1,
+        meat=sandwich(observed, meat),
+        dependence=Dependence(tuple(ways)),
+        short_label=f"clusters: {label}",
+        cautions=(few,) if fewest < _FEW_CLUSTERS else (),
+    )
+    return _repaired(fit, covariance) if len(ways) > 1 else covariance
 
 
-def _repaired(fit: Fit, covariance: Covariance) -> Covariance:
+def _repaired(fit: Estimate, covariance: Covariance) -> Covariance:
     """Cameron, Gelbach and Miller's cure, in the orthonormal basis so that units do not matter."""
     assert covariance.meat is not None
-    if not fit.df_resid or not np.isnan(covariance.variances(fit.basis.inverse)).any():
+    if (
+        np.isnan(covariance.meat).any()
+        or not np.isnan(covariance.variances(fit.basis.inverse)).any()
+    ):
         return covariance
     values, vectors = np.linalg.eigh(covariance.meat)
     note = (
@@ -121,16 +94,6 @@ def _repaired(fit: Fit, covariance: Covariance) -> Covariance:
     )
     meat = vectors * np.maximum(values, 0) @ vectors.T
     return dataclasses.replace(covariance, meat=meat, notes=(note,))
-
-
-def few_clusters(covariance: Covariance) -> list[str]:
-    """A caution for the summary, if there are few clusters."""
-    if not 0 < covariance.clusters < _FEW_CLUSTERS:
-        return []
-    return [
-        f"With {covariance.clusters} clusters these standard errors tend to be too small. "
-        "Compare bootstrap()."
-    ]
 
 
 def _name(way: Any) -> str:
@@ -151,22 +114,21 @@ def _keys(distinct: Any) -> Array:
     )
 
 
-def _sum(fit: Fit, ways: list[Any], sample: Sample) -> list[_Scores]:
+def _sum(fit: Estimate, ways: list[Any], sample: Sample) -> list[_Scores]:
     groupings = [(c, _keys(ids)) for c, ids in (cluster_codes(sample, way) for way in ways)]
     reaches: list[list[tuple[Array, Array]]] = [[], [], []]
-    if fit.absorbed:
-        for levels, weights in zip(fit.absorbed.codes(sample), fit.absorbed.table.weights):
-            for reach, (codes, keys) in zip(reaches, groupings):
-                least = np.full(len(weights), _LARGEST_KEY, np.uint64)
-                greatest, met = np.zeros_like(least), keys[codes]
-                np.minimum.at(least, levels, met)
-                np.maximum.at(greatest, levels, met)
-                reach.append((least, greatest))
+    for levels, size in fit.transform.levels(sample):
+        for reach, (codes, keys) in zip(reaches, groupings):
+            least = np.full(size, _LARGEST_KEY, np.uint64)
+            greatest, met = np.zeros_like(least), keys[codes]
+            np.minimum.at(least, levels, met)
+            np.maximum.at(greatest, levels, met)
+            reach.append((least, greatest))
     if len(ways) == 2:
         (first, first_keys), (second, second_keys) = groupings
         groupings.append(pd.factorize(pd.util.hash_array(first_keys)[first] + second_keys[second]))
     sums = [np.zeros((fit.basis.rank, len(keys))) for _, keys in groupings]
-    for span, rows, resid in fit.scored_blocks(sample):
+    for span, rows, resid in fit.scores(sample):
         rows *= resid[:, None]
         for by_cluster, (codes, _) in zip(sums, groupings):
             for total, column in zip(by_cluster, rows.T):

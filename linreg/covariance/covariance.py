@@ -6,13 +6,59 @@ test of a linear hypothesis is a matter of a few directions in that basis.
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from linreg.arrays import Array, column_norms, ratio
-from linreg.distributions import f_pvalue, t_critical, t_pvalue
-from linreg.fit.record import Fit
+from linreg.covariance.dependence import Dependence
+from linreg.distributions import chi2_pvalue, f_pvalue, t_critical, t_pvalue
+from linreg.fit.estimate import Estimate
+from linreg.fit.estimators import bread_from
+from linreg.fit.observations import Observations
+
+
+class Quantities(NamedTuple):
+    """Estimated values with their standard errors and degrees of freedom."""
+
+    value: Array
+    se: Array
+    df: Array | float
+
+    def t(self, null: Array | float = 0.0) -> Array:
+        """The t statistics against ``null``."""
+        return ratio(self.value - null, self.se)
+
+    def p(self, null: Array | float = 0.0) -> Array:
+        """The two-sided p-values."""
+        return t_pvalue(self.t(null), self.df)
+
+    def interval(self, alpha: float) -> tuple[Array, Array]:
+        """The lower and upper confidence limits."""
+        margin = t_critical(alpha, self.df) * self.se
+        return self.value - margin, self.value + margin
+
+    def take(self, places: list[int]) -> "Quantities":
+        """Some of them."""
+        df = self.df[places] if isinstance(self.df, np.ndarray) else self.df
+        return Quantities(self.value[places], self.se[places], df)
+
+
+class FTest(NamedTuple):
+    """A joint test."""
+
+    f: float
+    df_num: int
+    df_denom: float
+
+    @property
+    def pvalue(self) -> float:
+        """The upper tail of F."""
+        return float(f_pvalue(self.f, self.df_num, self.df_denom))
+
+    def as_chi2(self) -> tuple[float, float]:
+        """Wald's statistic and its p-value in large samples."""
+        return self.f * self.df_num, float(chi2_pvalue(self.f * self.df_num, self.df_num))
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,15 +66,33 @@ class Covariance:
     """The covariance of Q'y: ``scale`` times the identity, unless there is a ``meat``."""
 
     kind: str
-    label: str
+    label: str  # for a sentence
     df: float
     scale: float = 0.0  # beside a meat, only the yardstick that tells rounding from variance
     meat: Array | None = None
     # Directions, one in each row, that rest on a single observation and so have no estimate.
-    blind: Array | None = None
-    notes: tuple[str, ...] = ()
-    clusters: int = 0  # the fewest of any way of clustering
-    lags: int | None = None  # how far correlation in time is allowed to reach
+    unsupported: Array | None = None
+    dependence: Dependence = Dependence()  # noqa: RUF009
+    short_label: str = ""  # for a cell of a table, if the label is too long
+    notes: tuple[str, ...] = ()  # given as warnings, and in the summary
+    cautions: tuple[str, ...] = ()  # in the summary only
+
+    @property
+    def is_robust(self) -> bool:
+        """Whether tests are Wald's, and not from sums of squares."""
+        return self.meat is not None
+
+    def degrees(self, directions: Array) -> Array | float:
+        """The degrees of freedom of the variance along each row."""
+        return self.df
+
+    def quantities(self, value: Array, directions: Array) -> Quantities:
+        """Estimates that vary as Q'y does along each row."""
+        return Quantities(value, np.sqrt(self.variances(directions)), self.degrees(directions))
+
+    def test(self, directions: Array, departure: Array) -> FTest:
+        """For orthonormal rows along which the estimate is ``departure`` from the hypothesis."""
+        return FTest(self._wald(directions, departure), len(departure), self.df)
 
     def variances(self, directions: Array) -> Array:
         """The variance along each row."""
@@ -37,19 +101,18 @@ class Covariance:
             return squares * self.scale
         values = np.einsum("ij,ij->i", directions @ self.meat, directions)
         rounding = squares * self._rounding(1e-15)
-        unknown = (values < -100 * rounding) | self._is_blind(directions)
-        return np.where(unknown, np.nan, values * (values > rounding) + 0.0)
+        unknown = (values < -100 * rounding) | self._is_unsupported(directions)
+        return np.where(unknown, np.nan, np.where(values <= rounding, 0.0, values))
 
     def between(self, directions: Array) -> Array:
         """The covariance matrix of the rows."""
         if self.meat is None:
             return directions @ directions.T * self.scale
-        known = np.where(self._is_blind(directions)[:, None], np.nan, directions)
+        known = np.where(self._is_unsupported(directions)[:, None], np.nan, directions)
         matrix = known @ self.meat @ known.T
         return (matrix + matrix.T) / 2
 
-    def wald(self, directions: Array, departure: Array) -> float:
-        """F for orthonormal rows along which the estimate is ``departure`` from the hypothesis."""
+    def _wald(self, directions: Array, departure: Array) -> float:
         if not len(departure):
             return math.nan
         if self.meat is None:
@@ -67,76 +130,24 @@ class Covariance:
         assert self.meat is not None
         return share * np.abs(self.meat).max(initial=0) + 1e-20 * self.scale
 
-    def _is_blind(self, directions: Array) -> Array:
-        if self.blind is None:
+    def _is_unsupported(self, directions: Array) -> Array:
+        if self.unsupported is None:
             return np.zeros(len(directions), dtype=bool)
-        return np.abs(directions @ self.blind.T).max(axis=1) > 1e-7 * column_norms(directions.T)
+        return np.abs(directions @ self.unsupported.T).max(axis=1) > 1e-7 * column_norms(
+            directions.T
+        )
 
 
-def classical(fit: Fit, use_t: bool = True) -> Covariance:
+def classical(fit: Estimate) -> Covariance:
     """Independent errors of equal variance."""
-    return Covariance("nonrobust", "classical", fit.df_resid if use_t else math.inf, fit.scale)
+    return Covariance("nonrobust", "classical", fit.df_resid, fit.scale)
 
 
-class Quantities(NamedTuple):
-    """Estimates with standard errors."""
-
-    value: Array
-    se: Array
-    df: float
-
-    def t(self, null: Any = 0.0) -> Array:
-        """The t statistics against ``null``."""
-        return ratio(self.value - null, self.se)
-
-    def p(self, null: Any = 0.0) -> Array:
-        """The two-sided p-values."""
-        return t_pvalue(self.t(null), self.df)
-
-    def interval(self, alpha: float) -> tuple[Array, Array]:
-        """The lower and upper confidence limits."""
-        margin = t_critical(alpha, self.df) * self.se
-        return self.value - margin, self.value + margin
-
-
-def coefficient_values(fit: Fit) -> Array:
-    """The coefficients, NaN where a column was aliased."""
-    coef = fit.solution.coef.copy()
-    if fit.tie_break == "alias" and fit.basis.rank < len(coef):
-        coef[fit.basis.aliased] = np.nan
-    return coef
-
-
-def coefficient_directions(fit: Fit) -> Array:
-    """Each coefficient as a row in the basis; NaN for one that has no sampling variance."""
-    basis = fit.basis
-    if basis.rank == len(basis.norms):
-        return basis.inverse
-    directions = np.full((len(basis.norms), basis.rank), np.nan)
-    directions[basis.kept] = basis.inverse
-    if fit.tie_break == "minimum norm":
-        directions[~basis.estimable(np.eye(len(basis.norms)))] = np.nan
-    return directions
-
-
-def coefficients(fit: Fit, covariance: Covariance) -> Quantities:
-    """The coefficients with their standard errors."""
-    se = np.sqrt(covariance.variances(coefficient_directions(fit)))
-    return Quantities(coefficient_values(fit), se, covariance.df)
-
-
-def slope_directions(fit: Fit) -> Array:
-    """Orthonormal rows that span the model beyond the constant."""
-    if fit.constant is None or fit.design.intercept:
-        return np.eye(fit.basis.rank)[fit.design.intercept :]
-    return np.linalg.qr(fit.constant[:, None], mode="complete")[0].T[1:]
-
-
-def overall_test(fit: Fit, covariance: Covariance) -> tuple[float, int, float]:
-    """F, its numerator's degrees of freedom and p, for all slopes being zero."""
-    if covariance.meat is None and not fit.absorbed:
-        df, f = fit.df_model, ratio(ratio(fit.ess, fit.df_model), covariance.scale)
-    else:
-        directions = slope_directions(fit)
-        df, f = len(directions), covariance.wald(directions, directions @ fit.solution.effects)
-    return f, df, float(f_pvalue(f, df, covariance.df))
+def sandwich(observed: Observations, meat: Array) -> Array:
+    """The covariance of the effects from that of the scores. Least squares needs no bread."""
+    fit = observed.estimate
+    if fit.equations is None:
+        return meat
+    blocks = fit.scored_blocks(observed.sample)
+    bread = bread_from(np.sum([fit.equations.derivative(q, e) for _, q, e in blocks], axis=0))
+    return bread @ meat @ bread

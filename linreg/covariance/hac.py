@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from linreg.arrays import Array, ratio
-from linreg.covariance.covariance import Covariance
-from linreg.fit.record import Fit
+from linreg.covariance.covariance import Covariance, sandwich
+from linreg.covariance.dependence import Dependence
+from linreg.fit.estimate import Estimate
+from linreg.fit.observations import Observations
 from linreg.options import whole
 from linreg.rows.sample import Sample
-from linreg.rows.stream import Stream
 
 
 class _Run(NamedTuple):
@@ -20,41 +21,47 @@ class _Run(NamedTuple):
     meat: Array
     head: Array
     tail: Array
-    ssr: float
     lags: int
 
     @classmethod
-    def of(cls, scores: Array, ssr: float, lags: int) -> "_Run":
+    def of(cls, scores: Array, lags: int) -> "_Run":
         head, tail = scores[:lags].copy(), scores[max(len(scores) - lags, 0) :].copy()
-        return cls(_bartlett(scores, lags), head, tail, ssr, lags)
+        return cls(_bartlett(scores, lags), head, tail, lags)
 
     def merge(self, later: "_Run") -> "_Run":
         lags = self.lags
         seam = _bartlett(np.vstack([self.tail, later.head]), lags)
         seam -= _bartlett(self.tail, lags) + _bartlett(later.head, lags)
         head, tail = np.vstack([self.head, later.head]), np.vstack([self.tail, later.tail])
-        meat, ssr = self.meat + later.meat + seam, self.ssr + later.ssr
-        return _Run(meat, head[:lags], tail[max(len(tail) - lags, 0) :], ssr, lags)
+        meat = self.meat + later.meat + seam
+        return _Run(meat, head[:lags], tail[max(len(tail) - lags, 0) :], lags)
 
 
-def newey_west(fit: Fit, maxlags: int | None = None, use_correction: bool = False) -> Covariance:
+def newey_west(
+    observed: Observations, maxlags: int | None = None, use_correction: bool = False
+) -> Covariance:
     """Bartlett weights and no prewhitening. The rows used are taken as consecutive."""
+    fit = observed.estimate
     if maxlags is None:
         maxlags = min(math.floor(4 * (fit.nobs / 100) ** (2 / 9)), fit.nobs - 1)
     lags = whole("maxlags", maxlags, 0, fit.nobs - 1)
-    if lags and isinstance(fit.rows, Stream):
-        fit.rows.require_order("HAC")
-    run = fit.rows.reduce(functools.partial(_sum, fit.detached(), lags), _Run.merge)
+    if lags:
+        observed.rows.require_order("HAC")
+    run = observed.rows.reduce(functools.partial(_sum, fit, lags), _Run.merge)
     meat = run.meat * ratio(fit.nobs if use_correction else fit.df_resid, fit.df_resid)
-    return Covariance("HAC", f"HAC (Newey-West, {lags} lags)", fit.df_resid, meat=meat, lags=lags)
-
-
-def _sum(fit: Fit, lags: int, sample: Sample) -> _Run:
-    runs = (
-        _Run.of(rows * resid[:, None], float(resid.dot(resid)), lags)
-        for _, rows, resid in fit.scored_blocks(sample)
+    return Covariance(
+        "HAC",
+        f"HAC (Newey-West, {lags} lags)",
+        fit.df_resid,
+        meat=sandwich(observed, meat),
+        dependence=Dependence(lags=lags),
+        short_label=f"HAC ({lags} lags)",
     )
-    return functools.reduce(_Run.merge, runs, _Run.of(np.zeros((0, fit.basis.rank)), 0.0, lags))
+
+
+def _sum(fit: Estimate, lags: int, sample: Sample) -> _Run:
+    runs = (_Run.of(rows * resid[:, None], lags) for _, rows, resid in fit.scores(sample))
+    return functools.reduce(_Run.merge, runs, _Run.of(np.zeros((0, fit.basis.rank)), lags))
 
 
 def _bartlett(scores: Array, lags: int) -> Array:

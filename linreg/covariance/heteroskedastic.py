@@ -1,14 +1,16 @@
 """HC0 to HC4: independent errors of unequal variance."""
 
+import dataclasses
 import functools
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from linreg.arrays import Array, ratio
-from linreg.covariance.covariance import Covariance
+from linreg.covariance.covariance import Covariance, sandwich
 from linreg.errors import count, listing
-from linreg.fit.record import Fit, snap_leverage
+from linreg.fit.estimate import Estimate
+from linreg.fit.observations import Observations, snap_leverage
 from linreg.rows.sample import Sample
 
 KINDS = ("HC0", "HC1", "HC2", "HC3", "HC4")
@@ -24,31 +26,35 @@ class _Sums(NamedTuple):
         return _Sums(self.meat + other.meat, lone, self.labels + other.labels)
 
 
-def heteroskedastic(fit: Fit, kind: str) -> Covariance:
+def heteroskedastic(observed: Observations, kind: str) -> Covariance:
     """The sandwich with each squared residual inflated as ``kind`` says."""
-    sums = fit.rows.reduce(functools.partial(_sum, fit.detached(), kind), _Sums.merge)
+    fit = observed.estimate
+    sums = observed.rows.reduce(functools.partial(_sum, fit, kind), _Sums.merge)
     meat = sums.meat * ratio(fit.nobs if kind == "HC1" else fit.df_resid, fit.df_resid)
     label = f"heteroskedasticity-robust ({kind})"
+    covariance = Covariance(
+        kind, label, fit.df_resid, meat=sandwich(observed, meat), short_label=kind
+    )
     if not sums.labels:
-        return Covariance(kind, label, fit.df_resid, meat=meat)
+        return covariance
     note = (
         f"{kind} divides by 1 - leverage, and the leverage is 1 in "
         f"{count(len(sums.labels), 'row')} ({listing(sums.labels)}). Whatever rests on such a row "
         "has no standard error. Drop the rows, or merge the levels that only they have."
     )
-    return Covariance(kind, label, fit.df_resid, meat=meat, blind=sums.lone, notes=(note,))
+    return dataclasses.replace(covariance, unsupported=sums.lone, notes=(note,))
 
 
-def _sum(fit: Fit, kind: str, sample: Sample) -> _Sums:
+def _sum(fit: Estimate, kind: str, sample: Sample) -> _Sums:
     rank = fit.basis.rank
     total = _Sums(np.zeros((rank, rank)), np.zeros((0, rank)), [])
     needs_leverage = kind not in ("HC0", "HC1")
-    absorbed = fit.absorbed.leverage(sample) if fit.absorbed and needs_leverage else None
-    for span, rows, resid in fit.scored_blocks(sample):
+    absorbed = fit.transform.leverage(sample) if needs_leverage else None
+    for span, rows, resid in fit.scores(sample):
         lone = np.zeros(0, dtype=int)
-        if needs_leverage:
+        if absorbed is not None:
             hat = np.einsum("ij,ij->i", rows, rows)
-            hat = snap_leverage(hat if absorbed is None else hat + absorbed[span])
+            hat = snap_leverage(hat + absorbed[span])
             lone = np.flatnonzero(hat == 1)
             hat[lone] = resid[lone] = 0.0
             if kind == "HC4":

@@ -5,6 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from linreg.choices import Missing
+from linreg.data.kinds import PerRow
+from linreg.data.matrices import Matrices
 from linreg.data.table import Table
 from linreg.errors import FormulaError, warn
 from linreg.formula.parser import parse
@@ -20,10 +23,10 @@ class Plan:
 
     formula: Formula
     recipes: tuple[Recipe, ...]  # in the order of ``formula.variables``
-    weights: Any = None
-    subset: Any = None
-    missing: str = "drop"
-    is_matrix: bool = False  # the array interface, where no column is a factor
+    weights: PerRow | None = None
+    subset: PerRow | None = None
+    missing: Missing = "drop"
+    matrices: Matrices | None = None  # for the array interface, where no column is a factor
 
     @property
     def columns(self) -> list[str]:
@@ -43,7 +46,7 @@ class Plan:
         formula = self.formula
         wanted: list[str | None] = ["the response"] * len(formula.responses)
         wanted += ["an offset"] * len(formula.offsets)
-        if self.is_matrix:
+        if self.matrices:
             return wanted + ["a column of X"] * len(formula.terms)
         return wanted + [
             "labels" if v.is_absorbed else None for v in formula.variables[len(wanted) :]
@@ -60,12 +63,12 @@ def make_plan(
     text: str,
     table: Table,
     visible: Mapping[str, Any],
-    weights: Any = None,
-    subset: Any = None,
-    missing: str = "drop",
+    weights: PerRow | None = None,
+    subset: PerRow | None = None,
+    missing: Missing = "drop",
 ) -> Plan:
     """Parse ``text`` and bind its names. Of ``table`` only the header is needed."""
-    choice("missing", missing, ("drop", "raise"))
+    choice("missing", missing, Missing)
     # Within a subset, the column that defines it is constant.
     columns = [n for n in table.data_names if not (isinstance(subset, str) and n == subset)]
     try:

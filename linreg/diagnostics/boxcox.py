@@ -8,7 +8,9 @@ import scipy
 
 from linreg.diagnostics.influence import require_noise
 from linreg.errors import DataError, UnavailableError
-from linreg.fit.record import Fit
+from linreg.fit.goodness import deviance
+from linreg.fit.observations import Observations
+from linreg.fit.transform import IDENTITY
 from linreg.options import fraction
 
 _USUAL_POWERS = np.arange(-20, 21) / 10
@@ -25,20 +27,21 @@ class Profile(NamedTuple):
     log_likelihoods: dict[float, float]
 
 
-def boxcox(fit: Fit, alpha: float) -> Profile:
+def boxcox(observed: Observations, alpha: float) -> Profile:
     """Maximize over ``(y**power - 1) / power``, with the Jacobian."""
-    require_noise(fit, "The Box-Cox profile")
-    if fit.transform or fit.design.offsets or not fit.has_constant:
+    fit = observed.estimate
+    require_noise(observed, "The Box-Cox profile")
+    if fit.transform is not IDENTITY or fit.design.offsets or not fit.has_constant:
         raise UnavailableError(
             "The Box-Cox profile needs an intercept, and no offset, absorbed effects or whitening."
         )
-    sample = fit.sample
+    sample = observed.sample
     if len(rows := np.flatnonzero(sample.response() <= 0)):
         raise DataError(
             f"Box-Cox needs a positive response, but {fit.design.response} is not in "
             f"{sample.table.row_labels(sample.positions[rows])}. Add a constant to it."
         )
-    logs, q = np.log(sample.response()), fit.basis_rows("The Box-Cox profile")
+    logs, q = np.log(sample.response()), observed.basis_rows("The Box-Cox profile")
     centre = logs.mean()
     logs -= centre
 
@@ -46,7 +49,7 @@ def boxcox(fit: Fit, alpha: float) -> Profile:
         z = np.expm1(power * logs) / power if abs(power) > 1e-12 else logs
         z = z if sample.root_weights is None else z * sample.root_weights
         resid = z - q @ (z @ q)
-        return float(fit.log_likelihood_at(resid.dot(resid)) - fit.nobs * centre)
+        return float(-deviance(fit, resid.dot(resid)) / 2 - fit.nobs * centre)
 
     drop = scipy.special.chdtri(1, fraction("alpha", alpha)) / 2
     tried = {power: log_likelihood(power) for power in _USUAL_POWERS.tolist()}

@@ -8,7 +8,7 @@ import numpy as np
 
 from linreg.arrays import Array, column_norms
 from linreg.design.design import Design, TermColumns
-from linreg.fit.record import Fit
+from linreg.fit.estimate import Estimate
 from linreg.solvers.rank import find_basis
 from linreg.solvers.triangle import triangulate
 
@@ -22,7 +22,7 @@ class Inflation(NamedTuple):
     adjusted: float  # gvif ** (1 / (2 df)): the factor by which standard errors grow
 
 
-def inflation(fit: Fit, terms: Sequence[TermColumns] | None = None) -> list[Inflation]:
+def inflation(fit: Estimate, terms: Sequence[TermColumns] | None = None) -> list[Inflation]:
     """Each term against the others of ``terms``, all centred, so that no mean inflates it."""
     design, noise = fit.design, fit.basis.noise
     matrix = fit.reduction.triangle[1:, design.columns]
@@ -60,14 +60,14 @@ def base_terms(design: Design) -> list[TermColumns]:
     return terms
 
 
-def collinear_terms(fit: Fit, threshold: float) -> list[Inflation]:
+def collinear_terms(fit: Estimate, threshold: float) -> list[Inflation]:
     """The base terms whose VIF, per degree of freedom, is above ``threshold``; worst first."""
     found = inflation(fit, base_terms(fit.design))
     high = [each for each in found if each.df and each.adjusted**2 > threshold]
     return sorted(high, key=lambda each: -each.adjusted)
 
 
-def condition_indices(fit: Fit) -> tuple[Array, Array]:
+def condition_indices(fit: Estimate) -> tuple[Array, Array]:
     """Belsley's indices for columns of length 1, and each kept column's share of variance."""
     basis = fit.basis
     _, values, right = np.linalg.svd(basis.factor / basis.norms[basis.kept])

@@ -15,9 +15,9 @@ from linreg.diagnostics.influence import Deletions, require_noise
 from linreg.diagnostics.patterns import FITTED, Scene, remoteness, strongest_curve, strongest_funnel
 from linreg.diagnostics.serial import autocorrelations
 from linreg.errors import UnavailableError, listing
-from linreg.fit.record import Fit
+from linreg.fit.estimate import Estimate
+from linreg.fit.observations import Observations
 from linreg.fit.troubles import redundant_columns
-from linreg.fit.whitening import Whitened
 from linreg.formula.terms import term_code
 
 # Seven checks at this level leave a sound model alone about 19 times in 20.
@@ -51,9 +51,9 @@ class Finding:
     terms: Sequence[str] = ()
 
 
-def examine(fit: Fit, covariance: Covariance, has_formula: bool) -> list[Finding]:
+def examine(observed: Observations, covariance: Covariance, has_formula: bool) -> list[Finding]:
     """Run every check."""
-    checks = _Checks(fit, covariance, has_formula)
+    checks = _Checks(observed, covariance, has_formula)
     findings = []
     for name, check in (
         ("Non-linearity", checks.curve),
@@ -66,7 +66,7 @@ def examine(fit: Fit, covariance: Covariance, has_formula: bool) -> list[Finding
     ):
         try:
             if check != checks.collinearity:
-                require_noise(fit, "This check")
+                require_noise(observed, "This check")
             findings.append(Finding(name, *check()))
         except UnavailableError as error:
             findings.append(
@@ -93,30 +93,34 @@ def _fine(evidence: str, pvalue: float = 1.0) -> _Outcome:
 
 @dataclass
 class _Checks:
-    fit: Fit
+    observed: Observations
     covariance: Covariance
     has_formula: bool
 
+    @property
+    def fit(self) -> Estimate:
+        return self.observed.estimate
+
     @cached_property
     def scene(self) -> Scene:
-        return Scene.of(self.fit)
+        return Scene.of(self.observed)
 
     @cached_property
     def deletions(self) -> Deletions:
-        return Deletions(self.fit)
+        return Deletions(self.observed)
 
     def labels(self, rows: Array) -> list[Any]:
-        return self.fit.sample.index[rows].tolist()
+        return self.observed.sample.index[rows].tolist()
 
     def log_response(self) -> str:
         """The advice to take logs, if the response allows it."""
         response = self.fit.design.formula.responses[0]
-        if not self.has_formula or response.tree or self.fit.sample.response().min() <= 0:
+        if not self.has_formula or response.tree or self.observed.sample.response().min() <= 0:
             return ""
         return f' A log response may cure it: update("log({response.code}) ~ .").'
 
     def curve(self) -> _Outcome:
-        if isinstance(self.fit.transform, Whitened):
+        if self.fit.transform.mixes_rows:
             raise UnavailableError("With correlated errors, use reset() and plot.residuals()")
         if (found := strongest_curve(self.scene)) is None:
             return _fine("The model leaves no square, cube or product to try.")
@@ -144,32 +148,35 @@ class _Checks:
             chance = " That could be chance." * (factor >= SPREAD_RATIO)
             return _fine(f"No funnel stands out. {evidence}{chance}", found.pvalue)
         terms = [] if found.where == FITTED else [found.where]
-        if self.covariance.meat is not None:
+        if self.covariance.is_robust:
             advice = "The standard errors allow for it; prediction intervals do not."
             return _Outcome("handled", evidence, advice, terms=terms)
         advice = f'Use robust errors: model.fit(cov_type="HC3").{self.log_response()}'
         return _Outcome("problem", f"{evidence} {_UNRELIABLE}", advice, terms=terms)
 
     def correlation(self) -> _Outcome:
-        pvalue, r = residuals.breusch_godfrey(self.fit, 1).pvalue, autocorrelations(self.fit, 1)[0]
+        pvalue, r = (
+            residuals.breusch_godfrey(self.observed, 1).pvalue,
+            autocorrelations(self.observed, 1)[0],
+        )
         evidence = f"Neighbours in row order have correlation {r:.2f} ({_p(pvalue)})."
         if not pvalue < ALPHA or abs(r) < CORRELATION:
             return _fine(evidence, pvalue)
-        if self.covariance.kind in ("HAC", "cluster"):
+        if not self.covariance.dependence.is_independent:
             advice = f"The standard errors are {self.covariance.label}."
             return _Outcome("handled", evidence, advice)
         advice = (
             'If the rows are in time order use model.fit(cov_type="HAC") or glsar. If they are '
             'sorted by something else, add it to the model or use cov_type="cluster".'
         )
-        if isinstance(self.fit.transform, Whitened):
+        if self.fit.transform.mixes_rows:
             advice = 'The errors\' model falls short: raise its order, or add cov_type="HAC".'
         return _Outcome("problem", f"{evidence} {_UNRELIABLE}", advice)
 
     def normality(self) -> _Outcome:
-        skewness, kurtosis = residuals.shape(self.fit)
+        skewness, kurtosis = residuals.shape(self.observed)
         is_small = self.fit.nobs <= residuals.MOST_SHAPIRO_ROWS
-        test = (residuals.shapiro if is_small else residuals.jarque_bera)(self.fit)
+        test = (residuals.shapiro if is_small else residuals.jarque_bera)(self.observed)
         evidence = (
             f"Skewness is {skewness:.2f} and kurtosis {kurtosis:.2f}, against 0 and 3 if normal "
             f"({test.name} {_p(test.pvalue)})."
@@ -179,7 +186,7 @@ class _Checks:
             return _fine(evidence, test.pvalue)
         tests = "little affected, with this many rows" if self.fit.df_resid > 100 else "as well"
         evidence += f" Prediction intervals are unreliable; the tests are {tests}."
-        can_resample = not isinstance(self.fit.transform, Whitened)
+        can_resample = not self.fit.transform.mixes_rows
         advice = f"See plot.qq(){', and compare bootstrap().conf_int()' * can_resample}."
         return _Outcome("problem", evidence, advice + self.log_response() * (skewness > SKEWNESS))
 
@@ -201,11 +208,11 @@ class _Checks:
         return _Outcome("problem", f"{evidence} Far from the fit: {listing(rows)}.", advice, rows)
 
     def leverage(self) -> _Outcome:
-        fit, hat = self.fit, self.fit.leverage
+        fit, hat = self.fit, self.observed.leverage
         average, cooks = fit.parameters / fit.nobs, np.nan_to_num(self.deletions.cooks)
         flagged = hat == 1
         if len(suspects := np.flatnonzero(hat >= max(0.05, 2 * average))):
-            distances, pvalues = remoteness(fit, suspects)
+            distances, pvalues = remoteness(self.observed, suspects)
             is_far = (pvalues < ALPHA / 10) & ((hat[suspects] >= 0.2) | (distances > 8))
             # The end of a polynomial often has a Cook's distance of 1 by chance alone.
             is_odd = (pvalues < ALPHA) | (np.abs(self.deletions.studentized[suspects]) > 3)

@@ -10,7 +10,7 @@ from scipy import special
 from linreg.arrays import Array, column_norms, ratio
 from linreg.diagnostics.collinearity import base_terms
 from linreg.distributions import t_pvalue
-from linreg.fit.record import Fit
+from linreg.fit.observations import Observations
 from linreg.solvers.rank import find_basis
 from linreg.solvers.triangle import triangulate
 
@@ -41,9 +41,10 @@ class Scene:
     indicators: dict[str, Array]
 
     @classmethod
-    def of(cls, fit: Fit) -> "Scene":
+    def of(cls, observed: Observations) -> "Scene":
         """All rows, or a seeded sample of them."""
-        design, sample = fit.design, fit.rows.in_memory("Diagnostics")
+        fit = observed.estimate
+        design, sample = fit.design, observed.rows.in_memory("Diagnostics")
         size = min(_MOST_ROWS, max(_MOST_NUMBERS // design.width, 4 * design.width))
         rows = np.arange(fit.nobs)
         if fit.nobs > size:
@@ -51,7 +52,7 @@ class Scene:
         part = sample.take(rows)
         matrix = part.matrix()[:, design.columns]
         roots = np.ones(len(rows)) if part.root_weights is None else part.root_weights
-        predictors = {FITTED: fit.fitted[rows]}
+        predictors = {FITTED: observed.fitted[rows]}
         indicators: dict[str, Array] = {}
         for term in base_terms(design)[:_MOST_PREDICTORS]:
             variable, values = design.variables[term.variables[0]], part.variable(term.variables[0])
@@ -69,8 +70,8 @@ class Scene:
         }
         if len(design.names) == 1 + design.intercept and len(varied) > 1:
             varied.pop(FITTED, None)
-        leverage = fit.leverage[rows] if fit.has_leverage else 0.0
-        resid = fit.weighted_resid[rows]
+        leverage = observed.leverage[rows] if fit.transform.has_leverage else 0.0
+        resid = observed.weighted_resid[rows]
         standardized = ratio(resid, np.sqrt(np.ones(len(rows)) - leverage))
         return cls(matrix * roots[:, None], roots, resid, standardized, varied, indicators)
 
@@ -141,14 +142,17 @@ def strongest_funnel(scene: Scene) -> Pattern | None:
     return Pattern(*list(trials)[best], float(size), float(min(pvalue, 1)))
 
 
-def remoteness(fit: Fit, rows: Array) -> tuple[Array, Array]:
+def remoteness(observed: Observations, rows: Array) -> tuple[Array, Array]:
     """Mahalanobis distances of some rows, and the chance that normal data has a row as far out.
 
     Only the plain predictors count, since in any data some square or product is far out.
     """
+    fit = observed.estimate
     design, n = fit.design, fit.nobs
     variables = [term.variables[0] for term in base_terms(design)]
-    plain = [fit.sample.variable(at) for at in variables if design.variables[at].levels is None]
+    plain = [
+        observed.sample.variable(at) for at in variables if design.variables[at].levels is None
+    ]
     x = np.array([v if v.ndim == 1 else v[:, 0] for v in plain], dtype=float).reshape(-1, n)
     x = x[np.ptp(x, axis=1) > 0]
     x = (x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, keepdims=True)

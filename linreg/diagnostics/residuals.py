@@ -14,9 +14,7 @@ from linreg.data.align import per_row
 from linreg.diagnostics.influence import require_noise
 from linreg.distributions import chi2_pvalue, f_pvalue
 from linreg.errors import LimitError, UnavailableError
-from linreg.fit.passes import weighted_blocks
-from linreg.fit.record import Fit
-from linreg.fit.whitening import Whitened
+from linreg.fit.observations import Observations
 from linreg.options import choice, whole
 from linreg.solvers.rank import find_basis
 from linreg.solvers.triangle import merge, reduce_blocks, triangulate
@@ -37,19 +35,20 @@ class Test(NamedTuple):
     df: Any = None
 
 
-def breusch_pagan(fit: Fit) -> Test:
+def breusch_pagan(observed: Observations) -> Test:
     """Koenker's studentized form: n R² of the squared residuals on the columns."""
-    return _variance_test("Breusch-Pagan", fit, products=False)
+    return _variance_test("Breusch-Pagan", observed, products=False)
 
 
-def white(fit: Fit) -> Test:
+def white(observed: Observations) -> Test:
     """The same on the columns, their squares and their products."""
-    return _variance_test("White", fit, products=True)
+    return _variance_test("White", observed, products=True)
 
 
-def _variance_test(name: str, fit: Fit, products: bool) -> Test:
-    require_noise(fit, f"The {name} test")
-    sample, squares = fit.rows.in_memory(name), fit.weighted_resid**2
+def _variance_test(name: str, observed: Observations, products: bool) -> Test:
+    fit = observed.estimate
+    require_noise(observed, f"The {name} test")
+    sample, squares = observed.rows.in_memory(name), observed.weighted_resid**2
     columns = [at for at in fit.basis.kept + fit.design.columns.start if at]
     pairs = (
         list(itertools.combinations_with_replacement(range(len(columns)), 2)) if products else []
@@ -77,11 +76,12 @@ def _variance_test(name: str, fit: Fit, products: bool) -> Test:
     return Test(name, _EQUAL_VARIANCE, statistic, float(chi2_pvalue(statistic, df)), df)
 
 
-def goldfeld_quandt(fit: Fit, order_by: Any, drop: float, alternative: str) -> Test:
+def goldfeld_quandt(observed: Observations, order_by: Any, drop: float, alternative: str) -> Test:
     """The ratio of the error variances of the last and the first part of the rows."""
+    fit = observed.estimate
     choice("alternative", alternative, ("increasing", "decreasing", "two-sided"))
-    _require_plain_columns(fit, "The Goldfeld-Quandt test")
-    sample, n = fit.sample, fit.nobs
+    _require_plain_columns(observed, "The Goldfeld-Quandt test")
+    sample, n = observed.sample, fit.nobs
     place = np.arange(n)
     if order_by is not None:
         by_fit = (
@@ -89,7 +89,9 @@ def goldfeld_quandt(fit: Fit, order_by: Any, drop: float, alternative: str) -> T
             and order_by == "fitted"
             and "fitted" not in sample.table.names
         )
-        keys = fit.fitted if by_fit else per_row(order_by, sample.table, "order_by", sample.rows)
+        keys = (
+            observed.fitted if by_fit else per_row(order_by, sample.table, "order_by", sample.rows)
+        )
         place[np.argsort(np.asarray(keys), kind="stable")] = np.arange(n)
     omitted = drop * n if 0 <= drop < 1 else whole("drop", drop, 0, n)
     parts = place < math.floor((n - omitted) / 2), place >= math.ceil((n + omitted) / 2 + 0.01) - 1
@@ -97,7 +99,7 @@ def goldfeld_quandt(fit: Fit, order_by: Any, drop: float, alternative: str) -> T
     for inside in parts:
         blocks = (
             b[inside[span], fit.design.columns.start :]
-            for span, b in weighted_blocks(sample, fit.transform)
+            for span, b in fit.transform.weighted_blocks(sample)
         )
         basis, rest = find_basis(_triangle(blocks), len(fit.design.names))
         dfs.append(int(inside.sum()) - basis.rank)
@@ -110,30 +112,31 @@ def goldfeld_quandt(fit: Fit, order_by: Any, drop: float, alternative: str) -> T
     return Test("Goldfeld-Quandt", _EQUAL_VARIANCE, f, float(pvalue), (dfs[1], dfs[0]))
 
 
-def breusch_godfrey(fit: Fit, order: int) -> Test:
+def breusch_godfrey(observed: Observations, order: int) -> Test:
     """n R² of the residuals on the columns and their own lags, which start as zeros."""
-    _require_plain_columns(fit, "The Breusch-Godfrey test")
-    order, resid = whole("order", order, 1, max(1, min(fit.df_resid - 1, 1000))), fit.weighted_resid
+    fit = observed.estimate
+    _require_plain_columns(observed, "The Breusch-Godfrey test")
+    order, resid = (
+        whole("order", order, 1, max(1, min(fit.df_resid - 1, 1000))),
+        observed.weighted_resid,
+    )
     padded = np.append(np.zeros(order), resid[:-1])
-    explained, _, df = _gain(fit, np.lib.stride_tricks.sliding_window_view(padded, order))
+    explained, _, df = _gain(observed, np.lib.stride_tricks.sliding_window_view(padded, order))
     statistic = fit.nobs * explained / fit.ssr
     null = f"the errors are not correlated in row order, up to lag {order}"
     return Test("Breusch-Godfrey", null, statistic, float(chi2_pvalue(statistic, df)), df)
 
 
-def reset(fit: Fit, power: int) -> Test:
+def reset(observed: Observations, power: int) -> Test:
     """F for adding powers of the fitted values, standardized so that units do not matter."""
-    _require_plain_columns(fit, "The RESET test")
-    fitted = fit.fitted
+    fit = observed.estimate
+    _require_plain_columns(observed, "The RESET test")
+    fitted = observed.fitted
     size = np.abs(fitted).max()
-    fitted = fitted - fitted.mean() * fit.has_constant
+    fitted = fitted - fitted.mean() if fit.has_constant else fitted
     fitted = fitted / np.abs(fitted).max() if np.abs(fitted).max() > 1e-12 * size else 0 * fitted
     powers = np.cumprod(np.tile(fitted, (whole("power", power, 2, 10), 1)), axis=0)[1:].T
-    if (roots := fit.sample.root_weights) is not None:
-        powers *= roots[:, None]
-    explained, left, df = _gain(
-        fit, fit.transform.errors.whiten(powers) if isinstance(fit.transform, Whitened) else powers
-    )
+    explained, left, df = _gain(observed, observed.sample.equalize(powers))
     if not df or df >= fit.df_resid:
         raise UnavailableError(
             "RESET has nothing to test: the model already spans the powers of its fitted values, "
@@ -143,9 +146,9 @@ def reset(fit: Fit, power: int) -> Test:
     return Test("RESET", "the mean has the form of the model", f, float(f_pvalue(f, *dfs)), dfs)
 
 
-def _require_plain_columns(fit: Fit, purpose: str) -> None:
-    require_noise(fit, purpose)
-    if fit.absorbed:
+def _require_plain_columns(observed: Observations, purpose: str) -> None:
+    require_noise(observed, purpose)
+    if observed.estimate.design.absorbed:
         raise UnavailableError(f"{purpose} is not defined with absorbed effects. Use C() for them.")
 
 
@@ -153,9 +156,10 @@ def _triangle(blocks: Iterable[Array]) -> Array:
     return functools.reduce(merge, map(triangulate, blocks))
 
 
-def _gain(fit: Fit, extra: Array) -> tuple[float, float, int]:
+def _gain(observed: Observations, extra: Array) -> tuple[float, float, int]:
     """What further columns explain of the residuals, what they leave, and their rank."""
-    blocks = fit.scored_blocks(fit.sample)
+    fit = observed.estimate
+    blocks = fit.scored_blocks(observed.sample)
     triangle = _triangle(np.vstack([q.T, extra[span].T, resid]).T for span, q, resid in blocks)
     basis, target = find_basis(triangle, triangle.shape[1] - 1, 1e-9 * column_norms(triangle)[:-1])
     squares = target[:, 0] ** 2
@@ -167,29 +171,52 @@ def _gain(fit: Fit, extra: Array) -> tuple[float, float, int]:
     )
 
 
-def shapiro(fit: Fit) -> Test:
+def shapiro(observed: Observations) -> Test:
     """Shapiro and Wilk's W."""
-    require_noise(fit, "The Shapiro-Wilk test")
+    fit = observed.estimate
+    require_noise(observed, "The Shapiro-Wilk test")
     if not 3 <= fit.nobs <= MOST_SHAPIRO_ROWS:
         raise UnavailableError(
             f"Shapiro-Wilk's p holds for 3 to {MOST_SHAPIRO_ROWS:,} rows. Use jarque_bera()."
         )
-    statistic, pvalue = scipy.stats.shapiro(fit.weighted_resid / math.sqrt(fit.scale))
+    statistic, pvalue = scipy.stats.shapiro(observed.weighted_resid / math.sqrt(fit.scale))
     return Test("Shapiro-Wilk", _NORMAL, float(statistic), float(pvalue))
 
 
-def shape(fit: Fit) -> tuple[float, float]:
+def shape(observed: Observations) -> tuple[float, float]:
     """The skewness and the kurtosis (3 if normal) of the residuals."""
-    centred = (fit.weighted_resid - fit.weighted_resid.mean()) / math.sqrt(fit.scale)
+    fit = observed.estimate
+    centred = (observed.weighted_resid - observed.weighted_resid.mean()) / math.sqrt(fit.scale)
     squares = centred * centred
     variance = float(squares.mean())
     third, fourth = float(squares.dot(centred)) / fit.nobs, float(squares.dot(squares)) / fit.nobs
     return ratio(third, variance**1.5), ratio(fourth, variance**2)
 
 
-def jarque_bera(fit: Fit) -> Test:
+def describe_residuals(observed: Observations) -> dict[str, float]:
+    """What a summary says of them: quartiles, shape, and the tests of normality and order."""
+    ordered = np.sort(observed.weighted_resid)
+    places = np.arange(5) * (len(ordered) - 1) / 4
+    below, above = ordered[np.floor(places).astype(int)], ordered[np.ceil(places).astype(int)]
+    quartiles = (below + (above - below) * (places % 1)).tolist()
+    values = (
+        *quartiles,
+        *shape(observed),
+        jarque_bera(observed).pvalue,
+        durbin_watson_statistic(observed),
+    )
+    return dict(zip(("min", "25%", "median", "75%", "max", "skew", "kurt", "JB p", "DW"), values))
+
+
+def durbin_watson_statistic(observed: Observations) -> float:
+    """The sum of squared differences of the residuals, over their sum of squares."""
+    steps = np.diff(observed.weighted_resid)
+    return float(steps.dot(steps)) / observed.estimate.ssr
+
+
+def jarque_bera(observed: Observations) -> Test:
     """n (skewness² + (kurtosis - 3)² / 4) / 6."""
-    require_noise(fit, "The Jarque-Bera test")
-    skewness, kurtosis = shape(fit)
-    statistic = fit.nobs / 6 * (skewness**2 + (kurtosis - 3) ** 2 / 4)
+    require_noise(observed, "The Jarque-Bera test")
+    skewness, kurtosis = shape(observed)
+    statistic = observed.estimate.nobs / 6 * (skewness**2 + (kurtosis - 3) ** 2 / 4)
     return Test("Jarque-Bera", _NORMAL, statistic, float(chi2_pvalue(statistic, 2)), 2)

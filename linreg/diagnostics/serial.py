@@ -7,43 +7,38 @@ import scipy
 
 from linreg.arrays import Array
 from linreg.diagnostics.influence import require_noise
-from linreg.diagnostics.residuals import Test
-from linreg.fit.record import Fit
+from linreg.diagnostics.residuals import Test, durbin_watson_statistic
+from linreg.fit.observations import Observations
 from linreg.options import choice
 
 _EXACT_BELOW = 100  # as R's dwtest
 
 
-def autocorrelations(fit: Fit, lags: int) -> Array:
+def autocorrelations(observed: Observations, lags: int) -> Array:
     """At lags 1 and up."""
-    resid = fit.weighted_resid - fit.weighted_resid.mean()
+    resid = observed.weighted_resid - observed.weighted_resid.mean()
     return np.array([resid[lag:].dot(resid[:-lag]) for lag in range(1, lags + 1)]) / resid.dot(
         resid
     )
 
 
-def durbin_watson_statistic(fit: Fit) -> float:
-    """The sum of squared differences of the residuals, over their sum of squares."""
-    steps = np.diff(fit.weighted_resid)
-    return float(steps.dot(steps)) / fit.ssr
-
-
-def durbin_watson(fit: Fit, alternative: str) -> Test:
+def durbin_watson(observed: Observations, alternative: str) -> Test:
     """With its p-value given the design: exact for small samples, else from exact moments."""
+    fit = observed.estimate
     choice("alternative", alternative, ("positive", "negative", "two-sided"))
-    require_noise(fit, "The Durbin-Watson test")
-    statistic = durbin_watson_statistic(fit)
-    if fit.absorbed or fit.df_resid < 2:
+    require_noise(observed, "The Durbin-Watson test")
+    statistic = durbin_watson_statistic(observed)
+    if fit.design.absorbed or fit.df_resid < 2:
         below = above = math.nan
     elif fit.nobs < _EXACT_BELOW:
-        residual_space = np.linalg.qr(fit.basis_rows("The Durbin-Watson test"), mode="complete")[0][
-            :, fit.basis.rank :
-        ]
+        residual_space = np.linalg.qr(
+            observed.basis_rows("The Durbin-Watson test"), mode="complete"
+        )[0][:, fit.basis.rank :]
         weights = np.linalg.svd(np.diff(residual_space, axis=0), compute_uv=False) ** 2
         weights = np.append(weights, np.zeros(fit.df_resid - len(weights))) - statistic
         below, above = _negative_tail(weights), _negative_tail(-weights)
     else:
-        mean, variance = _moments(fit)
+        mean, variance = _moments(observed)
         below, above = scipy.special.ndtr(
             np.array([1, -1]) * (statistic - mean) / math.sqrt(variance)
         )
@@ -52,12 +47,13 @@ def durbin_watson(fit: Fit, alternative: str) -> Test:
     return Test("Durbin-Watson", null, statistic, float(np.minimum(pvalue, 1.0)))
 
 
-def _moments(fit: Fit) -> tuple[float, float]:
+def _moments(observed: Observations) -> tuple[float, float]:
     """With D the differences, these need (DQ)'DQ and the squares of D'DQ."""
+    fit = observed.estimate
     n, df, rank = fit.nobs, fit.df_resid, fit.basis.rank
     gram, curvature = np.zeros((rank, rank)), 0.0
     last_row, last_step = np.zeros((0, rank)), np.zeros((1, rank))
-    for _, rows, _ in fit.scored_blocks(fit.sample):
+    for _, rows, _ in fit.scored_blocks(observed.sample):
         steps = np.diff(np.vstack([last_row, rows]), axis=0)
         gram += steps.T @ steps
         curvature += (np.diff(np.vstack([last_step, steps]), axis=0) ** 2).sum()

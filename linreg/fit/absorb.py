@@ -2,8 +2,9 @@
 
 import functools
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,14 @@ import pandas as pd
 from linreg.arrays import Array, column_norms
 from linreg.design.design import Design
 from linreg.errors import LimitError, UnavailableError
-from linreg.fit.passes import Reduction, reduce_sample
+from linreg.fit.passes import reduce_sample
+from linreg.fit.reduction import Reduction
+from linreg.fit.transform import Transform
 from linreg.rows.sample import RowSource, Sample
 from linreg.solvers.effects import solve_effects
 from linreg.solvers.levels import MOST_FOR_LEVERAGE, LevelTable, Rank
 from linreg.solvers.rank import RELATIVE_NOISE
+from linreg.solvers.solution import Solution
 
 # What the effects leave of a column that they absorb, relative to its spread.
 _NOISE_IF_DIRECT, _NOISE_IF_ITERATED = 1e-12, 1e-8
@@ -24,8 +28,8 @@ _LevelSums = tuple[LevelTable, list[Array]]
 
 
 @dataclass(frozen=True, eq=False)
-class Absorbed:
-    """Lists have an entry for each absorbed factor."""
+class Absorbed(Transform):
+    """Each column less its effects. Lists have an entry for each absorbed factor."""
 
     cells: list[Array | None]  # for an interaction, the combinations of levels that occur
     table: LevelTable
@@ -36,34 +40,75 @@ class Absorbed:
     raw: Reduction  # of the rows as they were
 
     @property
-    def noise(self) -> Array:
-        """How much of each block column may be left when the effects explain it wholly."""
-        relative = _NOISE_IF_ITERATED if len(self.effects) > 1 else _NOISE_IF_DIRECT
-        triangle = self.raw.triangle
-        return relative * column_norms(triangle[1:]) + RELATIVE_NOISE * column_norms(triangle)
+    def df(self) -> int:  # type: ignore[override]
+        return self.rank.value
 
-    def codes(self, sample: Sample) -> list[Array]:
-        """Each row's level of each factor; -1 for a combination that the fit did not see."""
-        return _codes(sample, self.cells)
+    @property
+    def has_leverage(self) -> bool:  # type: ignore[override]
+        return self.table.has_leverage
 
     def blocks(self, sample: Sample) -> Iterator[tuple[slice, Array]]:
-        """Blocks less the effects. The constant stays, and is orthogonal to the rest."""
-        codes = self.codes(sample)
+        # The constant stays, and is orthogonal to the rest.
+        codes = _codes(sample, self.cells)
         for span, block in sample.blocks():
             block -= self.means
             for effects, levels in zip(self.effects, codes):
                 block.T[1:] -= effects[1:].take(levels[span], axis=1, mode="clip")
             yield span, block
 
-    def contributions(self, coef: Array) -> list[Array]:
+    def select(self, columns: list[int]) -> Self:
+        effects, means = [each[columns] for each in self.effects], self.means[columns]
+        return replace(self, effects=effects, means=means, raw=self.raw.select(columns))
+
+    def totals(self, reduction: Reduction) -> Reduction:
+        return self.raw
+
+    def noise(self) -> Array:
+        relative = _NOISE_IF_ITERATED if len(self.effects) > 1 else _NOISE_IF_DIRECT
+        triangle = self.raw.triangle
+        return relative * column_norms(triangle[1:]) + RELATIVE_NOISE * column_norms(triangle)
+
+    def levels(self, sample: Sample) -> list[tuple[Array, int]]:
+        return list(zip(_codes(sample, self.cells), map(len, self.table.weights)))
+
+    def df_of(self, factors: Sequence[int]) -> int:
+        return self.table.rank(factors).value - 1 if factors else 0
+
+    def added_mean(self, sample: Sample, solution: Solution) -> tuple[Array, Array]:
+        codes, basis, columns = _codes(sample, self.cells), solution.basis, sample.design.columns
+        added = np.sum([v[at] for v, at in zip(self._contributions(solution.coef), codes)], axis=0)
+        # Levels that no chain of rows links have no common scale.
+        known = np.abs(sum(slack[at] for slack, at in zip(self.slack, codes))) < 1e-5
+        for weights, at in zip(self.table.weights, codes):
+            known &= (at >= 0) & (weights[at] > 0)
+        if len(basis.aliased):
+            sizes = 1e-6 * column_norms(self.raw.triangle[:, columns]) + 10 * basis.noise
+            tolerance = sizes @ np.abs(basis.null) / abs(self.raw.triangle[0, 0])
+            for span, block in self.blocks(sample):
+                known[span] &= (np.abs(block[:, columns] @ basis.null) <= tolerance).all(axis=1)
+        return added, known
+
+    def describe(self, design: Design) -> list[str]:
+        labels = (":".join(variable.label for variable in term) for term in design.formula.absorbed)
+        return [f"{label} ({size:,})" for label, size in zip(labels, self.table.sizes)]
+
+    def remarks(self) -> list[str]:
+        if self.rank.is_exact:
+            return []
+        return [
+            f"The absorbed effects take at most {self.df:,} degrees of freedom. If more levels "
+            "are redundant, the standard errors are on the large side."
+        ]
+
+    def _contributions(self, coef: Array) -> list[Array]:
         """The fixed effects that go with the slopes ``coef``. The first factor holds the mean."""
         vector = np.concatenate([[0.0], -coef, [1.0]])
         first, *others = (vector @ effects for effects in self.effects)
         return [first + vector @ self.means, *others]
 
-    def labelled(self, design: Design, coef: Array) -> dict[str, pd.Series]:
-        """The effects by factor and level, with each later factor's first level at 0."""
-        first, *others = self.contributions(coef)
+    def fixed_effects(self, design: Design, coef: Array) -> dict[str, pd.Series]:
+        # Each later factor's first level is at 0.
+        first, *others = self._contributions(coef)
         effects = [
             first + sum(other[0] for other in others),
             *(other - other[0] for other in others),
@@ -83,13 +128,12 @@ class Absorbed:
         return labelled
 
     def leverage(self, sample: Sample) -> Array:
-        """The part of each row's leverage that is due to the effects."""
         if not self.table.has_leverage:
             raise UnavailableError(
                 f"Leverage is computed for up to {MOST_FOR_LEVERAGE:,} absorbed levels beside "
                 "those of the largest factor. Use HC1 or clustered errors, or absorb fewer."
             )
-        hat = self.table.leverage(self.codes(sample))
+        hat = self.table.leverage(_codes(sample, self.cells))
         return hat if sample.weights is None else hat * sample.weights
 
 
@@ -120,6 +164,7 @@ def _occurring(group: tuple[int, ...], sample: Sample) -> Array:
 
 
 def _codes(sample: Sample, all_cells: list[Array | None]) -> list[Array]:
+    """Each row's level of each factor; -1 for a combination that the fit did not see."""
     codes = []
     for group, cells in zip(sample.design.absorbed, all_cells):
         if cells is None:

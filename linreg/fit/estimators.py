@@ -1,37 +1,40 @@
 """Fits that share the design and basis of least squares but choose other coefficients."""
 
 import dataclasses
+import functools
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from linreg.arrays import Array
+from linreg.arrays import EPS, Array, ratio
+from linreg.choices import Method
 from linreg.errors import DataError
-from linreg.fit.passes import weighted_blocks
-from linreg.fit.record import Fit
+from linreg.fit.estimate import Equations
+from linreg.fit.observations import Observations
 from linreg.rows.sample import allocate
-from linreg.solvers import teaching
-from linreg.solvers.quantile import kernel_meat, residuals, solve_quantile
+from linreg.solvers import quantile, teaching
 from linreg.solvers.reweighted import Loss, Reweighted, reweight
 from linreg.solvers.solution import Solution
 
-METHODS = ("qr", "pinv", "cholesky", "gram-schmidt", "gradient-descent")
 
-
-def solve_by(fit: Fit, method: str, maxiter: int) -> tuple[Fit, Array | None]:
+def solve_by(
+    observed: Observations, method: Method, maxiter: int
+) -> tuple[Observations, Array | None]:
     """The fit with the coefficients that ``method`` reaches, and its history of losses.
 
     Rank and standard errors stay those of the QR, so that only the solver is compared.
     """
+    fit = observed.estimate
     basis, coef, losses = fit.basis, fit.solution.coef.copy(), None
     if method == "qr" or not basis.rank:
-        return fit, None
+        return observed, None
     if method == "pinv":
-        return minimum_norm(fit), None
+        return minimum_norm(observed), None
     purpose = f"method={method!r}"
-    sample = fit.rows.in_memory(purpose)
-    matrix = allocate(fit.nobs, fit.design.width, purpose)
-    for span, block in weighted_blocks(sample, fit.transform):
+    sample = observed.rows.in_memory(purpose)
+    matrix = allocate(len(sample), fit.design.width, purpose)
+    for span, block in fit.transform.weighted_blocks(sample):
         matrix[span] = block
     x, y = matrix[:, fit.design.columns][:, basis.kept], matrix[:, -1]
     if method == "cholesky":
@@ -43,50 +46,98 @@ def solve_by(fit: Fit, method: str, maxiter: int) -> tuple[Fit, Array | None]:
         constant = int(constants[0]) if len(constants) else None
         coef[basis.kept], losses = teaching.gradient_descent(x, y, constant, maxiter)
     solution = dataclasses.replace(fit.solution, coef=coef, tail=None)
-    return dataclasses.replace(fit, solution=solution), losses
+    return Observations(dataclasses.replace(fit, solution=solution), observed.rows), losses
 
 
-def minimum_norm(fit: Fit) -> Fit:
+def minimum_norm(observed: Observations) -> Observations:
     """The solution of least length among those that aliased columns allow."""
+    fit = observed.estimate
     coef = teaching.minimum_norm(fit.solution.coef, fit.basis.null)
     solution = dataclasses.replace(fit.solution, coef=coef)
-    return dataclasses.replace(fit, solution=solution, tie_break="minimum norm")
+    fit = dataclasses.replace(fit, solution=solution, tie_break="minimum norm")
+    return Observations(fit, observed.rows)
 
 
 class Problem(NamedTuple):
     """A least-squares fit with its rows at hand, as the start of a fit by another loss."""
 
-    start: Fit
+    start: Observations
     q: Array
     y: Array
 
     @classmethod
-    def of(cls, start: Fit, name: str) -> "Problem":
+    def of(cls, start: Observations, name: str) -> "Problem":
         """Gather Q and the response."""
         sample = start.rows.in_memory(name)
-        if not start.df_resid or not start.basis.rank:
+        if not start.estimate.df_resid or not start.estimate.basis.rank:
             raise DataError(f"{name} needs at least one coefficient, and more rows than that.")
         return cls(start, start.basis_rows(name), sample.response() - sample.offset())
 
-    def robust(self, loss: Loss, scale: float | None, maxiter: int) -> tuple[Fit, Reweighted]:
+    def robust(self, loss: Loss, scale: float | None, most: int) -> tuple[Observations, Reweighted]:
         """The M-estimate."""
-        outcome = reweight(self.q, self.y, loss, scale, maxiter)
-        return self._at(outcome.effects), outcome
+        outcome = reweight(self.q, self.y, loss, scale, most)
+        bend = loss.threshold * outcome.scale
+        psi, slope = (functools.partial(each, loss, bend) for each in (_bounded, _curvature))
+        return self._at(outcome.effects, Equations(psi, slope)), outcome
 
-    def quantile(self, tau: float) -> tuple[Fit, Array]:
-        """The regression quantile, and the covariance of its effects."""
-        effects = solve_quantile(self.q, self.y, tau)
-        fit = self._at(effects)
-        resid = residuals(self.y, self.q, effects) * (not fit.is_perfect)
-        return fit, kernel_meat(self.q, resid, tau)
-
-    def _at(self, effects: Array) -> Fit:
-        old, basis = self.start.solution, self.start.basis
-        coef, move = np.zeros(len(old.coef)), effects - old.effects
-        coef[basis.kept] = basis.inverse @ effects
-        solution = Solution(basis, effects, coef, old.ssr + float(move.dot(move)))
-        return (
-            self.start
-            if self.start.is_perfect
-            else dataclasses.replace(self.start, solution=solution)
+    def quantile(self, tau: float) -> tuple[Observations, Array]:
+        """The regression quantile, and Powell's covariance of its effects, as R's ``se="ker"``."""
+        effects = quantile.solve_quantile(self.q, self.y, tau)
+        resid = quantile.residuals(self.y, self.q, effects)
+        width = math.nan if self.start.estimate.is_perfect else quantile.bandwidth(resid, tau)
+        equations = Equations(
+            functools.partial(_signed, tau, 1e-12 * np.abs(self.y).max()),
+            functools.partial(_density, width),
         )
+        bread = bread_from(equations.derivative(self.q, resid))
+        return self._at(effects, equations), tau * (1 - tau) * bread @ bread
+
+    def _at(self, effects: Array, equations: Equations) -> Observations:
+        fit = self.start.estimate
+        solution, basis = fit.solution, fit.basis
+        if not fit.is_perfect:
+            coef, move = np.zeros(len(solution.coef)), effects - solution.effects
+            coef[basis.kept] = basis.inverse @ effects
+            solution = Solution(basis, effects, coef, solution.ssr + float(move.dot(move)))
+        fit = dataclasses.replace(fit, solution=solution, equations=equations)
+        return Observations(fit, self.start.rows)
+
+
+def bread_from(derivative: Array) -> Array:
+    """The inverse of the derivative of estimating equations; NaN if it has none."""
+    if np.isfinite(derivative).all() and np.linalg.matrix_rank(derivative) == len(derivative):
+        return np.linalg.inv(derivative)
+    return np.full_like(derivative, np.nan)
+
+
+def _curvature(loss: Loss, bend: float, resid: Array) -> Array:
+    return loss.curvature(ratio(np.abs(resid), bend))
+
+
+def _density(width: float, resid: Array) -> Array:
+    return np.exp(-((resid / width) ** 2) / 2) / (width * math.sqrt(2 * math.pi))
+
+
+def _bounded(loss: Loss, bend: float, resid: Array) -> Array:
+    return resid * loss.weight(ratio(np.abs(resid), bend))
+
+
+def _signed(tau: float, rounding: float, resid: Array) -> Array:
+    """A row that the fit passes through counts as on or below it, whatever its rounding."""
+    return tau - (resid <= rounding)
+
+
+def robust_weights(observed: Observations, scale: float) -> Array:
+    """The weight that an M-estimate gives each row: ``psi(e) / e``."""
+    resid, equations = observed.weighted_resid, observed.estimate.equations
+    if not scale or equations is None:
+        return (np.abs(resid) <= 64 * EPS * observed.estimate.solution.size).astype(float)
+    return np.divide(equations.psi(resid), resid, out=np.ones(len(resid)), where=resid != 0)
+
+
+def check_losses(observed: Observations, tau: float) -> tuple[float, float]:
+    """The loss of a regression quantile, and the share by which it beats the plain quantile's."""
+    y = observed.sample.response() - observed.sample.offset()
+    centre = np.quantile(y, tau, method="inverted_cdf") if observed.estimate.has_constant else 0.0
+    own, plain = (float(e.dot(tau - (e < 0))) for e in (observed.resid, y - centre))
+    return own, 1 - ratio(own, plain)

@@ -1,6 +1,5 @@
 """From rows to a fit, and from a fit to the fit of fewer terms."""
 
-import dataclasses
 import functools
 
 import numpy as np
@@ -9,27 +8,31 @@ from linreg import limits
 from linreg.arrays import Array, column_norms
 from linreg.design.design import Design, lay_out
 from linreg.errors import DataError
-from linreg.fit.absorb import Absorbed, absorb
-from linreg.fit.passes import Reduction, misfit_of, reduce_sample
-from linreg.fit.record import Fit
-from linreg.fit.whitening import Whitened
+from linreg.fit.absorb import absorb
+from linreg.fit.estimate import Estimate
+from linreg.fit.observations import Observations
+from linreg.fit.passes import misfit_of, reduce_sample
+from linreg.fit.reduction import Reduction
+from linreg.fit.transform import IDENTITY, Transform, Whitened
 from linreg.formula.terms import Formula
 from linreg.rows.exclusions import no_rows
-from linreg.rows.sample import RowSource
+from linreg.rows.sample import RowSource, Sample
 from linreg.solvers.rank import Basis, find_basis, find_basis_in_order
 from linreg.solvers.solution import Misfit, refine, solve
 from linreg.solvers.triangle import triangulate
 
 
-def least_squares(design: Design, rows: RowSource, whitened: Whitened | None = None) -> Fit:
+def least_squares(design: Design, rows: RowSource) -> Observations:
     """Reduce the rows and solve."""
-    transform = absorb(rows, design.absorbed) if design.absorbed else whitened
+    transform = IDENTITY
+    if design.absorbed:
+        transform = absorb(rows, design.absorbed)
+    elif isinstance(rows, Sample) and rows.errors is not None:
+        transform = Whitened.of(rows.errors)
     return from_reduction(design, rows, reduce_rows(design, rows, transform), transform)
 
 
-def reduce_rows(
-    design: Design, rows: RowSource, transform: Absorbed | Whitened | None = None
-) -> Reduction:
+def reduce_rows(design: Design, rows: RowSource, transform: Transform = IDENTITY) -> Reduction:
     """One pass over the rows, refusing magnitudes whose squares float64 cannot hold."""
     with np.errstate(over="ignore", invalid="ignore"):
         reduction = rows.reduce(
@@ -51,33 +54,33 @@ def reduce_rows(
 
 
 def from_reduction(
-    design: Design, rows: RowSource, reduction: Reduction, transform: Absorbed | Whitened | None
-) -> Fit:
+    design: Design, rows: RowSource, reduction: Reduction, transform: Transform = IDENTITY
+) -> Observations:
     """Solve from the triangle, going back to the rows only if digits are at stake."""
-    basis, responses = basis_of(design, reduction.triangle, transform)
+    basis, responses = basis_of(design, reduction, transform)
 
     def measure(trial: Array) -> Misfit:
         one = functools.partial(misfit_of, transform=transform, kept=basis.kept, trial=trial)
         return rows.reduce(one, Misfit.merge)
 
     solution = refine(solve(basis, responses[:, 0]), reduction.nobs, measure)
-    return Fit(design, rows, reduction, solution, transform)
+    return Observations(Estimate(design, reduction, solution, transform), rows)
 
 
 def basis_of(
-    design: Design, triangle: Array, transform: Absorbed | Whitened | None = None
+    design: Design, reduction: Reduction, transform: Transform = IDENTITY
 ) -> tuple[Basis, Array]:
     """The basis of the model's columns in a triangle of blocks, and the responses in it."""
-    absorbed = transform if isinstance(transform, Absorbed) else None
-    noise = absorbed.noise[design.columns] if absorbed else None
+    triangle, left = reduction.triangle, transform.noise()
+    noise = None if left is None else left[design.columns]
     if any(variable.precision for variable in design.variables):
         # A column was rounded at its full size, before any effects were taken from it.
-        sizes = column_norms((absorbed.raw.triangle if absorbed else triangle)[:, design.columns])
+        sizes = column_norms(transform.totals(reduction).triangle[:, design.columns])
         stored = _storage_precision(design) * sizes
         noise = stored if noise is None else noise + stored
     if not design.intercept:
         triangle = triangulate(triangle[:, 1:])
-    if absorbed:
+    if left is not None:
         # What is left of a column that the effects span must not seem to depend on the others.
         triangle[:, np.flatnonzero(column_norms(triangle[:, : len(design.names)]) <= noise)] = 0.0
     basis, responses = find_basis(triangle, len(design.names), noise)
@@ -111,9 +114,9 @@ def restrict(
     design: Design,
     rows: RowSource,
     reduction: Reduction,
-    transform: Absorbed | Whitened | None,
+    transform: Transform,
     formula: Formula,
-) -> Fit:
+) -> Observations:
     """The fit of some of the terms and one response, on the same rows and from the triangle."""
     variables = dict(zip(design.formula.variables, design.variables))
     smaller = lay_out(formula, [variables[variable] for variable in formula.variables])
@@ -123,17 +126,6 @@ def restrict(
         *(design.columns.start + at for term in formula.terms for at in by_term[term].columns),
         design.columns.stop + design.formula.responses.index(formula.responses[0]),
     ]
-    if isinstance(transform, Whitened):
-        transform = dataclasses.replace(transform, matrix=transform.matrix[:, columns])
-    elif transform is not None:
-        transform = dataclasses.replace(
-            transform,
-            effects=[effects[columns] for effects in transform.effects],
-            means=transform.means[columns],
-            raw=_select(transform.raw, columns),
-        )
-    return from_reduction(smaller, rows.under(smaller), _select(reduction, columns), transform)
-
-
-def _select(reduction: Reduction, columns: list[int]) -> Reduction:
-    return dataclasses.replace(reduction, triangle=triangulate(reduction.triangle[:, columns]))
+    return from_reduction(
+        smaller, rows.under(smaller), reduction.select(columns), transform.select(columns)
+    )

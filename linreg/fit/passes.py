@@ -1,14 +1,14 @@
-"""The passes over rows that every fit shares. Weights and whitening are applied here, once."""
+"""The passes over rows that every fit shares."""
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
 from linreg.arrays import Array
 from linreg.design.design import Monomial
+from linreg.fit.reduction import Reduction
+from linreg.fit.transform import IDENTITY, Transform
 from linreg.rows.sample import Sample
 from linreg.solvers import exact, triangle
 from linreg.solvers.cells import compress_cells
@@ -20,52 +20,12 @@ _CELL_NUMBERS = 4_000_000
 _MANY_ROWS = 2000
 
 
-class Transform(Protocol):
-    """A change of the rows after which ordinary least squares applies."""
-
-    def blocks(self, sample: Sample) -> Iterator[tuple[slice, Array]]:
-        """As ``Sample.blocks``, transformed and not yet weighted."""
-
-
-def plain_blocks(sample: Sample, transform: Transform | None) -> Iterator[tuple[slice, Array]]:
-    """Transformed blocks, without weights."""
-    return sample.blocks() if transform is None else transform.blocks(sample)
-
-
-def weighted_blocks(sample: Sample, transform: Transform | None) -> Iterator[tuple[slice, Array]]:
-    """Blocks whose errors are independent and have equal variance."""
-    for span, block in plain_blocks(sample, transform):
-        if sample.root_weights is not None:
-            block *= sample.root_weights[span, None]
-        yield span, block
-
-
-@dataclass(frozen=True, eq=False)
-class Reduction:
-    """All that least squares needs of some rows."""
-
-    triangle: Array
-    nobs: int
-    log_weights: float
-    dropped: dict[str, int]
-
-    def merge(self, other: "Reduction") -> "Reduction":
-        """The reduction of the rows of both."""
-        causes = self.dropped | other.dropped
-        return Reduction(
-            triangle.merge(self.triangle, other.triangle),
-            self.nobs + other.nobs,
-            self.log_weights + other.log_weights,
-            {cause: self.dropped.get(cause, 0) + other.dropped.get(cause, 0) for cause in causes},
-        )
-
-
-def reduce_sample(sample: Sample, transform: Transform | None = None) -> Reduction:
+def reduce_sample(sample: Sample, transform: Transform = IDENTITY) -> Reduction:
     """Reduce the rows to their triangle, cell by cell first if that saves work."""
-    if transform is None and (monomials := _cell_monomials(sample)):
+    if transform is IDENTITY and (monomials := _cell_monomials(sample)):
         blocks = _cell_blocks(sample, monomials)
     else:
-        blocks = (block for _, block in weighted_blocks(sample, transform))
+        blocks = (block for _, block in transform.weighted_blocks(sample))
     with sample.threads():
         factor = triangle.reduce_blocks(blocks, sample.design.width)
     log_weights = 0.0 if sample.weights is None else float(np.log(sample.weights).sum())
@@ -116,13 +76,13 @@ def _cell_blocks(sample: Sample, monomials: list[Monomial]) -> Iterator[Array]:
         yield out.T
 
 
-def misfit_of(sample: Sample, transform: Transform | None, kept: Array, trial: Array) -> Misfit:
+def misfit_of(sample: Sample, transform: Transform, kept: Array, trial: Array) -> Misfit:
     """The sums that refinement needs."""
     columns = np.append(kept + sample.design.columns.start, sample.design.width - 1)
     weights = sample.weights
     blocks = (
         (block.T[columns].T, None if weights is None else weights[span])
-        for span, block in plain_blocks(sample, transform)
+        for span, block in transform.blocks(sample)
     )
     return measure_misfit(blocks, trial)
 
@@ -144,11 +104,11 @@ def is_quicker_by_lookup(sample: Sample, solution: Solution) -> bool:
     return len(sample) >= _MANY_ROWS and is_mostly_levels and solution.tail is None
 
 
-def residuals_of(sample: Sample, transform: Transform | None, solution: Solution) -> Array:
+def residuals_of(sample: Sample, transform: Transform, solution: Solution) -> Array:
     """The unweighted residuals of the transformed rows."""
-    if transform is None and is_quicker_by_lookup(sample, solution):
+    if transform is IDENTITY and is_quicker_by_lookup(sample, solution):
         return sample.response() - sample.offset() - sample.times(solution.coef)
     out = np.empty(len(sample))
-    for span, block in plain_blocks(sample, transform):
+    for span, block in transform.blocks(sample):
         np.negative(combine(block, sample.design.columns.start, solution, -1.0), out=out[span])
     return out

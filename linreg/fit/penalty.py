@@ -8,9 +8,11 @@ import numpy as np
 from linreg.arrays import Array, column_norms
 from linreg.design.design import Design
 from linreg.errors import DataError
+from linreg.fit.estimate import Estimate
 from linreg.fit.least_squares import basis_of
-from linreg.fit.passes import Reduction, weighted_blocks
-from linreg.fit.record import Fit
+from linreg.fit.observations import Observations
+from linreg.fit.reduction import Reduction
+from linreg.fit.transform import IDENTITY
 from linreg.rows.sample import RowSource, Sample
 from linreg.solvers import penalized
 from linreg.solvers.rank import RELATIVE_NOISE
@@ -83,16 +85,18 @@ class Penalized:
             (squares / (squares + alpha * (1 - self.l1_ratio))).sum() + self.design.intercept
         )
 
-    def fit(self, rows: RowSource, alpha: float) -> Fit:
+    def fit(self, rows: RowSource, alpha: float) -> Observations:
         """The fit at one alpha."""
         # Coordinate descent is far quicker when it comes down the path than from a cold start.
         above = self.default_alphas()[::5] if self.l1_ratio else np.zeros(0)
         alphas = np.append(above[above > alpha], alpha)
         coef = self.path(alphas, exact_from=len(alphas) - 1)[-1]
-        basis, _ = basis_of(self.design, self.reduction.triangle)
+        basis, _ = basis_of(self.design, self.reduction)
         ssr = float(squared_errors(self.design, self.reduction.triangle, coef[None])[0])
         solution = Solution(basis, basis.coordinates @ coef, coef, ssr)
-        return Fit(self.design, rows, self.reduction, solution, tie_break="penalty")
+        return Observations(
+            Estimate(self.design, self.reduction, solution, tie_break="penalty"), rows
+        )
 
     def leave_one_out(self, alphas: Array, sample: Sample) -> Array:
         """Ridge's sums of squared leave-one-out errors, and of their squares, for each alpha."""
@@ -104,7 +108,7 @@ class Penalized:
         to_slack = np.column_stack([-gains / total, np.ones(len(alphas))])
         sums = np.zeros((2, len(alphas)))
         size = min(sample.block_rows, max(256, 60_000 // len(alphas)))
-        for _, block in weighted_blocks(sample, None):
+        for _, block in IDENTITY.weighted_blocks(sample):
             constant = block[:, 0]
             centred = block.T[1:] - np.outer(self._means, constant)
             scores = np.vstack([rotation @ centred[:-1], centred[-1]])

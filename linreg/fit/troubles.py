@@ -3,26 +3,26 @@
 import numpy as np
 
 from linreg.errors import listing, warn
-from linreg.fit.record import Fit
+from linreg.fit.estimate import Estimate
 
 
-def aliased_names(fit: Fit) -> list[str]:
+def aliased_names(fit: Estimate) -> list[str]:
     """The columns that depend on earlier ones."""
     return [fit.design.names[column] for column in fit.basis.aliased]
 
 
-def redundant_columns(fit: Fit) -> list[int]:
+def redundant_columns(fit: Estimate) -> list[int]:
     """The aliased columns, but for reference levels that the user named."""
     return [column for column in fit.basis.aliased.tolist() if column not in fit.design.references]
 
 
-def troubles(fit: Fit) -> list[str]:
+def troubles(fit: Estimate) -> list[str]:
     """What is degenerate about a fit, in words."""
     aliasing = [_describe_aliasing(fit)] if redundant_columns(fit) else []
     return aliasing + _lack_of_noise(fit)
 
 
-def _lack_of_noise(fit: Fit) -> list[str]:
+def _lack_of_noise(fit: Estimate) -> list[str]:
     if not fit.df_resid:
         return [
             f"There are no more rows ({fit.nobs:,}) than coefficients, so the fit is exact and "
@@ -37,32 +37,31 @@ def _lack_of_noise(fit: Fit) -> list[str]:
     return []
 
 
-def remarks(fit: Fit) -> list[str]:
+def remarks(fit: Estimate) -> list[str]:
     """What a summary explains although nothing is wrong."""
     found = []
     if names := [fit.design.names[at] for at in fit.basis.aliased if at in fit.design.references]:
         found.append(f"The other levels are measured from the reference, {listing(names)}.")
-    if fit.absorbed and not fit.absorbed.rank.is_exact:
-        found.append(
-            f"The absorbed effects take at most {fit.absorbed.rank.value:,} degrees of freedom. If "
-            "more levels are redundant, the standard errors are on the large side."
-        )
-    return found
+    return found + fit.transform.remarks()
 
 
-def warn_of_troubles(fit: Fit) -> None:
+def warn_of_troubles(fit: Estimate) -> None:
     """Give ``troubles`` as warnings. Asking for the minimum norm shows that aliasing is known."""
     for trouble in _lack_of_noise(fit) if fit.tie_break == "minimum norm" else troubles(fit):
         warn(trouble)
 
 
-def _describe_aliasing(fit: Fit) -> str:
+def _describe_aliasing(fit: Estimate) -> str:
     basis, names, reasons = fit.basis, fit.design.names, []
     for column in redundant_columns(fit)[:3]:
         shares = np.abs(basis.inverse @ basis.coordinates[:, column]) * basis.norms[basis.kept]
         partners = [names[at] for at in basis.kept[shares > 1e-6 * basis.norms[column]]]
         if basis.norms[column] <= basis.noise[column] or not partners:
-            reason = "is absorbed by the fixed effects" if fit.absorbed else "is zero in every row"
+            reason = (
+                "is absorbed by the fixed effects"
+                if fit.design.absorbed
+                else "is zero in every row"
+            )
         else:
             reason = f"is a combination of {listing(partners, 4)}"
         reasons.append(f"{names[column]!r} {reason}")

@@ -1,15 +1,16 @@
 """The hypotheses of the three types of anova, as directions in the fit's basis."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
-from linreg.arrays import Array
-from linreg.covariance.covariance import Covariance
+from linreg.arrays import Array, ratio
+from linreg.choices import AnovaType
+from linreg.covariance.covariance import Covariance, FTest
 from linreg.design.design import Piece, TermColumns
-from linreg.fit.record import Fit
+from linreg.fit.estimate import Estimate
 from linreg.inference.hypotheses import tested
 from linreg.options import choice
 from linreg.solvers.rank import Basis, find_basis
@@ -20,49 +21,63 @@ class TermTest(NamedTuple):
     """One row of an anova table."""
 
     label: str
-    df: int
     sum_sq: float
-    f: float
+    test: FTest
+
+    @property
+    def mean_sq(self) -> float:
+        """The sum of squares over its degrees of freedom."""
+        return ratio(self.sum_sq, self.test.df_num)
 
 
-def term_tests(fit: Fit, covariance: Covariance, typ: int) -> list[TermTest]:
+def term_tests(fit: Estimate, covariance: Covariance, typ: Literal[1, 2, 3]) -> list[TermTest]:
     """Test each term: after those before it (1), those not containing it (2), or all (3)."""
-    if typ == 2 and covariance.meat is not None:
+    if typ == 2 and covariance.is_robust:
         return [_robust_hierarchical(fit, covariance, *each) for each in _with_higher(fit)]
     return [direction_test(fit, covariance, *each) for each in term_directions(fit, typ)]
 
 
-def term_directions(fit: Fit, typ: Any) -> Iterator[tuple[str, Array]]:
+def effect_sizes(fit: Estimate, df: Array, sum_sq: Array) -> tuple[Array, Array]:
+    """Partial eta² and omega² of terms; NaN for one that cannot be tested."""
+    sum_sq = np.where(df > 0, sum_sq, np.nan)
+    omega = ratio(sum_sq - df * fit.scale, sum_sq + (fit.nobs - df) * fit.scale)
+    return ratio(sum_sq, sum_sq + fit.ssr), omega
+
+
+def term_directions(fit: Estimate, typ: AnovaType) -> Iterator[tuple[str, Array]]:
     """Each term's label, and orthonormal rows that span its hypothesis."""
-    return (_sequential, _hierarchical, _marginal)[anova_type(typ) - 1](fit)
+    return {1: _sequential, 2: _hierarchical, 3: _marginal}[anova_type(typ)](fit)
 
 
-def anova_type(typ: Any) -> int:
+def anova_type(typ: AnovaType) -> Literal[1, 2, 3]:
     """1, 2 or 3, also from a Roman numeral."""
-    return choice("typ", {"I": 1, "II": 2, "III": 3}.get(str(typ), typ), (1, 2, 3))
+    numbers: dict[AnovaType, Literal[1, 2, 3]] = {1: 1, 2: 2, 3: 3, "I": 1, "II": 2, "III": 3}
+    return numbers[choice("typ", typ, AnovaType)]
 
 
-def direction_test(fit: Fit, covariance: Covariance, label: str, directions: Array) -> TermTest:
+def direction_test(
+    fit: Estimate, covariance: Covariance, label: str, directions: Array
+) -> TermTest:
     """Test that the mean has no part along some orthonormal rows."""
     departure = directions.dot(fit.solution.effects)
     sum_sq = float(departure.dot(departure))
-    return TermTest(label, len(departure), sum_sq, tested(covariance, directions, departure))
+    return TermTest(label, sum_sq, tested(covariance, directions, departure))
 
 
-def _sequential(fit: Fit) -> Iterator[tuple[str, Array]]:
+def _sequential(fit: Estimate) -> Iterator[tuple[str, Array]]:
     identity = np.eye(fit.basis.rank)
     before = fit.basis.kept.searchsorted(np.arange(len(fit.design.names) + 1)).tolist()
     for term in fit.design.terms:
         yield term.label, identity[before[term.columns.start] : before[term.columns.stop]]
 
 
-def _hierarchical(fit: Fit) -> Iterator[tuple[str, Array]]:
+def _hierarchical(fit: Estimate) -> Iterator[tuple[str, Array]]:
     for term, higher in _with_higher(fit):
         yield term.label, gained(fit.basis, term.columns, higher)
 
 
 def _robust_hierarchical(
-    fit: Fit, covariance: Covariance, term: TermColumns, higher: list[int]
+    fit: Estimate, covariance: Covariance, term: TermColumns, higher: list[int]
 ) -> TermTest:
     """Test the part of a term that is uncorrelated with the terms that contain it, as car does."""
     own = gained(fit.basis, term.columns, higher)
@@ -72,11 +87,11 @@ def _robust_hierarchical(
         joint = np.nan_to_num(above @ covariance.meat)
         shares = np.linalg.lstsq(joint @ above.T, joint @ own.T)[0]
         directions = _orthonormal(own - shares.T @ above)
-    f = tested(covariance, directions, directions @ effects)
-    return TermTest(term.label, len(own), float(((own @ effects) ** 2).sum()), f)
+    test = tested(covariance, directions, directions @ effects)
+    return TermTest(term.label, float(((own @ effects) ** 2).sum()), test)
 
 
-def _with_higher(fit: Fit) -> Iterator[tuple[TermColumns, list[int]]]:
+def _with_higher(fit: Estimate) -> Iterator[tuple[TermColumns, list[int]]]:
     """Each term, and the columns of the terms that contain it."""
     terms = fit.design.terms
     interactions = [(set(term.variables), term) for term in terms if len(term.variables) > 1]
@@ -114,7 +129,7 @@ def _orthonormal(rows: Array) -> Array:
     return lapack.dorgqr(packed, scales, work, overwrite_a=True)[0].T
 
 
-def _marginal(fit: Fit) -> Iterator[tuple[str, Array]]:
+def _marginal(fit: Estimate) -> Iterator[tuple[str, Array]]:
     """The coefficients that sum-to-zero coding would have, as functions of the actual ones."""
     design, basis = fit.design, fit.basis
     terms = design.terms

@@ -1,18 +1,20 @@
 """Bootstrap replicates of the coefficients or of any statistic, and intervals from them."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 from linreg.arrays import Array, ratio
-from linreg.covariance.covariance import coefficient_directions, coefficient_values
-from linreg.errors import UnavailableError
+from linreg.covariance.choose import CovarianceChoice
+from linreg.covariance.dependence import Dependence, Drawn, cluster_codes
+from linreg.errors import DataError, UnavailableError
+from linreg.fit.estimate import Estimate
+from linreg.fit.estimators import minimum_norm
 from linreg.fit.least_squares import least_squares
-from linreg.fit.record import Fit
-from linreg.fit.whitening import Whitened
+from linreg.fit.observations import Observations
 from linreg.inference.resampling import Scheme
 from linreg.progress import progress
 from linreg.rows.sample import Sample, allocate
@@ -22,19 +24,19 @@ _MOST_PRODUCTS = 30_000_000
 _JACKKNIFE_GROUPS = 500
 
 # A function of a resample's fit, of the rows drawn (None: all), and of the pick that gave each.
-Statistic = Callable[[Fit, Array | None, Array | None], Array]
+Statistic = Callable[[Observations, Array | None, Array | None], Array]
 
 
 @dataclass(frozen=True, eq=False)
 class Bootstrap:
     """Replicates come one in each row, all NaN for a resample that lost rank."""
 
-    fit: Fit
+    observed: Observations
     scheme: Scheme
     statistic: Statistic | None
 
     def __post_init__(self) -> None:
-        if isinstance(self.fit.transform, Whitened):
+        if self.fit.transform.mixes_rows:
             raise UnavailableError(
                 "Resampling would break the correlation that this fit models. "
                 "Use simulate(), or the block bootstrap of an ols fit."
@@ -43,9 +45,14 @@ class Bootstrap:
             raise UnavailableError("The fit has no residual degrees of freedom to resample.")
 
     @property
+    def fit(self) -> Estimate:
+        """The estimate that is resampled."""
+        return self.observed.estimate
+
+    @property
     def sample(self) -> Sample:
         """The rows that are resampled."""
-        return self.fit.rows.in_memory("The bootstrap")
+        return self.observed.rows.in_memory("The bootstrap")
 
     def replicates(self, number: int, generator: np.random.Generator) -> Array:
         """Draw and fit ``number`` resamples."""
@@ -60,7 +67,7 @@ class Bootstrap:
                     continue
                 if scheme.keeps_design:
                     parts.append(
-                        self._coefficients(scheme.errors(self.fit, draws) @ self._basis_rows)
+                        self._coefficients(scheme.errors(self.observed, draws) @ self._basis_rows)
                     )
                 else:
                     parts.append(self._reweighted(scheme.counts(draws)))
@@ -90,11 +97,11 @@ class Bootstrap:
     @cached_property
     def estimate(self) -> Array:
         """The statistic of the fit itself."""
-        return self._measure(self.fit, None, None)
+        return self._measure(self.observed, None, None)
 
     @property
     def _needs_refits(self) -> bool:
-        return bool(self.statistic or self.fit.absorbed)
+        return bool(self.statistic or self.fit.design.absorbed)
 
     def _batches(self, number: int) -> Iterable[int]:
         size = max(8, _BATCH_NUMBERS // max(self.fit.nobs, self.fit.basis.rank**2))
@@ -103,8 +110,8 @@ class Bootstrap:
     def _resamples(self, draws: Array) -> Iterator[tuple[Sample, Array | None, Array | None]]:
         sample = self.sample
         if self.scheme.keeps_design:
-            fitted, roots = self.fit.fitted, sample.root_weights
-            for errors in self.scheme.errors(self.fit, draws):
+            fitted, roots = self.observed.fitted, sample.root_weights
+            for errors in self.scheme.errors(self.observed, draws):
                 yield (
                     sample.with_response(fitted + (errors if roots is None else errors / roots)),
                     None,
@@ -115,17 +122,19 @@ class Bootstrap:
                 yield sample.take(rows), rows, picks
 
     def _refit(self, sample: Sample, rows: Array | None, picks: Array | None) -> Array:
-        fit = least_squares(sample.design, sample)
-        if fit.basis.rank < self.fit.basis.rank:
+        refit = least_squares(sample.design, sample)
+        if refit.estimate.basis.rank < self.fit.basis.rank:
             return np.full(len(self.estimate), np.nan)
-        return self._measure(fit, rows, picks)
+        if self.fit.tie_break == "minimum norm":
+            refit = minimum_norm(refit)
+        return self._measure(refit, rows, picks)
 
-    def _measure(self, fit: Fit, rows: Array | None, picks: Array | None) -> Array:
-        return self.statistic(fit, rows, picks) if self.statistic else coefficient_values(fit)
+    def _measure(self, refit: Observations, rows: Array | None, picks: Array | None) -> Array:
+        return self.statistic(refit, rows, picks) if self.statistic else refit.estimate.params
 
     @cached_property
     def _basis_rows(self) -> Array:
-        return self.fit.basis_rows("The bootstrap")
+        return self.observed.basis_rows("The bootstrap")
 
     @cached_property
     def _products(self) -> Array | None:
@@ -133,7 +142,7 @@ class Bootstrap:
         first, second = np.triu_indices(self.fit.basis.rank + 1)
         if len(first) * self.fit.nobs > _MOST_PRODUCTS:
             return None
-        rows = np.vstack([self._basis_rows.T, self.fit.weighted_resid])
+        rows = np.vstack([self._basis_rows.T, self.observed.weighted_resid])
         products = rows[first] * rows[second]
         if self.scheme.clusters is not None:
             return np.array([np.bincount(self.scheme.clusters, product) for product in products]).T
@@ -147,7 +156,7 @@ class Bootstrap:
             first, second = np.triu_indices(rank + 1)
             grams[:, first, second] = grams[:, second, first] = counts @ self._products
         else:
-            rows = np.column_stack([self._basis_rows, self.fit.weighted_resid])
+            rows = np.column_stack([self._basis_rows, self.observed.weighted_resid])
             for gram, each in zip(grams, counts):
                 each = each if self.scheme.clusters is None else each[self.scheme.clusters]
                 gram[:] = (rows.T * each) @ rows
@@ -160,7 +169,34 @@ class Bootstrap:
         return self._coefficients(moves)
 
     def _coefficients(self, moves: Array) -> Array:
-        return coefficient_values(self.fit) + moves @ coefficient_directions(self.fit).T
+        return self.fit.params + moves @ self.fit.directions.T
+
+
+def with_covariance(
+    measure: Callable[[Observations, CovarianceChoice], Array],
+    chosen: CovarianceChoice,
+    dependence: Dependence,
+    sample: Sample,
+    scheme: Scheme,
+) -> Statistic:
+    """A statistic that may use standard errors, whose clusters follow the rows drawn."""
+    clusters = [cluster_codes(sample, way)[0] for way in dependence.clusters]
+    is_drawn = [scheme.clusters is not None and (c == scheme.clusters).all() for c in clusters]
+
+    def statistic(refit: Observations, rows: Array | None, picks: Array | None) -> Array:
+        own = chosen
+        if rows is not None and clusters:
+            # A cluster that is drawn twice counts as two.
+            ids = [picks if redrawn else codes[rows] for codes, redrawn in zip(clusters, is_drawn)]
+            own = replace(own, keywords={**own.keywords, "groups": list(map(Drawn, ids))})
+        if np.isnan(values := measure(refit, own)).all():
+            raise DataError(
+                "The statistic is NaN for a resample of full rank, and leaving such resamples out "
+                "would bias the interval. Use a statistic that is always defined."
+            )
+        return values
+
+    return statistic
 
 
 def percentile_interval(samples: Array, alpha: float) -> Array:
@@ -178,16 +214,17 @@ def bca_interval(samples: Array, estimate: Array, acceleration: Array, alpha: fl
     return np.array([pair if np.isnan(pair.sum()) else np.quantile(x, pair) for x, pair in pairs])
 
 
-def simulate(fit: Fit, number: int, generator: np.random.Generator) -> Array:
+def simulate(observed: Observations, number: int, generator: np.random.Generator) -> Array:
     """Responses drawn from the fitted model with normal errors, one set in each column."""
-    sample = fit.rows.in_memory("Simulation")
+    fit = observed.estimate
+    sample = observed.rows.in_memory("Simulation")
     if not fit.df_resid:
         raise UnavailableError("The fit has no residual degrees of freedom, so no noise level.")
     noise = allocate(fit.nobs, number, "The simulation")
     generator.standard_normal(out=noise.T)
-    if isinstance(fit.transform, Whitened):
-        noise = fit.transform.errors.correlate(noise)
+    if sample.errors is not None:
+        noise = sample.errors.correlate(noise)
     roots = 1.0 if sample.root_weights is None else sample.root_weights[:, None]
     noise *= np.sqrt(fit.scale) / roots
-    noise += fit.fitted[:, None]
+    noise += observed.fitted[:, None]
     return noise

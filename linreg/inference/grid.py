@@ -21,7 +21,8 @@ from linreg.errors import (
     did_you_mean,
     listing,
 )
-from linreg.fit.record import Fit
+from linreg.fit.estimate import Estimate
+from linreg.fit.observations import Observations
 from linreg.rows.sample import Sample
 from linreg.variables.variable import Variable
 
@@ -69,9 +70,9 @@ def absorbed_columns(design: Design) -> tuple[str, ...]:
     return _columns(design, itertools.chain(*design.absorbed))
 
 
-def require_level(fit: Fit) -> None:
+def require_level(fit: Estimate) -> None:
     """Refuse a fit whose means are known only up to the absorbed effects."""
-    if fit.absorbed:
+    if fit.design.absorbed:
         raise UnavailableError(
             "Means need the level of the absorbed effects, whose variance is not estimated. "
             "Write the factor with C() before '|'; differences are in pairwise and slopes."
@@ -85,11 +86,11 @@ def input_columns(design: Design) -> list[str]:
     )
 
 
-def reference_grid(fit: Fit) -> Grid:
+def reference_grid(observed: Observations) -> Grid:
     """Find the levels and the means among the rows used."""
-    design = fit.design
+    design = observed.estimate.design
     groups = _axis_factors(design)
-    settings, means, _ = fit.rows.reduce(functools.partial(_scan, groups), _merge_scans)
+    settings, means, _ = observed.rows.reduce(functools.partial(_scan, groups), _merge_scans)
     axes = []
     for group in groups:
         variables, found = [design.variables[at] for at in group], settings.pop(group)
@@ -226,7 +227,7 @@ def evaluate_at(
         if known is not None and at in known:
             values.append(known[at])
             continue
-        data, missing = variable.replay(table, quiet=True)
+        data, missing = variable.replay(table, "replay")
         if missing is not None:
             raise UnavailableError(f"{variable.label} has no value at the settings asked for.")
         values.append(data)

@@ -7,14 +7,10 @@ from typing import Any
 import numpy as np
 
 from linreg.arrays import Array, column_norms, ratio
-from linreg.covariance.covariance import (
-    Covariance,
-    Quantities,
-    coefficient_directions,
-    coefficient_values,
-)
+from linreg.covariance.covariance import Covariance, FTest, Quantities
 from linreg.errors import OptionError, warn
-from linreg.fit.record import Fit
+from linreg.fit.estimate import Estimate
+from linreg.fit.transform import IDENTITY
 from linreg.solvers.rank import find_basis
 from linreg.solvers.triangle import triangulate
 
@@ -24,23 +20,41 @@ _NOT_ESTIMABLE = (
 )
 
 
-def combinations(fit: Fit, covariance: Covariance, rows: Array, shift: Any = 0.0) -> Quantities:
+def coefficients(fit: Estimate, covariance: Covariance) -> Quantities:
+    """The coefficients with their standard errors."""
+    return covariance.quantities(fit.params, fit.directions)
+
+
+def overall_test(fit: Estimate, covariance: Covariance) -> FTest:
+    """That all slopes are zero."""
+    if not covariance.is_robust and fit.transform is IDENTITY:
+        f = ratio(ratio(fit.ess, fit.df_model), covariance.scale)
+        return FTest(f, fit.df_model, covariance.df)
+    directions = np.eye(fit.basis.rank)[int(fit.design.intercept) :]
+    if fit.constant is not None and not fit.design.intercept:
+        directions = np.linalg.qr(fit.constant[:, None], mode="complete")[0].T[1:]
+    return covariance.test(directions, directions @ fit.solution.effects)
+
+
+def combinations(
+    fit: Estimate, covariance: Covariance, rows: Array, shift: Any = 0.0
+) -> Quantities:
     """``rows @ coef + shift`` with standard errors; NaN, and a warning, if not estimable."""
-    value = rows @ fit.solution.coef + shift
-    se = np.sqrt(covariance.variances(fit.basis.project(rows)))
+    found = covariance.quantities(rows @ fit.solution.coef + shift, fit.basis.project(rows))
+    value, se, _ = found
     if (unknown := ~fit.basis.estimable(rows)).any():
         warn(f"Part of what was asked for ({unknown.sum()} of {len(rows)}) {_NOT_ESTIMABLE}")
         value[unknown] = se[unknown] = np.nan
-    if covariance.clusters and fit.df_resid and np.isnan(se[~unknown]).any():
+    if len(covariance.dependence.clusters) > 1 and fit.df_resid and np.isnan(se[~unknown]).any():
         warn("Two-way clustering gives a negative variance here, so it is NaN. Cluster one way.")
-    return Quantities(value, se, covariance.df)
+    return found
 
 
-def joint_test(fit: Fit, covariance: Covariance, rows: Array, targets: Array) -> tuple[float, int]:
-    """Wald's F for ``rows @ coef = targets``, and the number of independent restrictions."""
+def joint_test(fit: Estimate, covariance: Covariance, rows: Array, targets: Array) -> FTest:
+    """Wald's F for ``rows @ coef = targets``. Redundant restrictions count once."""
     if not fit.basis.estimable(rows).all():
         warn(f"The hypothesis {_NOT_ESTIMABLE}")
-        return math.nan, len(rows)
+        return FTest(math.nan, len(rows), covariance.df)
     scales = np.where(fit.basis.norms > 0, fit.basis.norms, 1)
     independent, _ = find_basis(triangulate((rows / scales).T), len(rows))
     mismatch = np.abs(targets @ independent.null)
@@ -49,23 +63,23 @@ def joint_test(fit: Fit, covariance: Covariance, rows: Array, targets: Array) ->
     rows, targets = rows[independent.kept], targets[independent.kept]
     directions, factor = np.linalg.qr(fit.basis.project(rows).T)
     departure = directions.T @ fit.solution.effects - np.linalg.solve(factor.T, targets)
-    return tested(covariance, directions.T, departure), len(rows)
+    return tested(covariance, directions.T, departure)
 
 
-def tested(covariance: Covariance, directions: Array, departure: Array) -> float:
-    """``covariance.wald``, with a warning if a robust covariance cannot support the test."""
-    f = covariance.wald(directions, departure)
-    if math.isnan(f) and len(departure) and covariance.meat is not None:
+def tested(covariance: Covariance, directions: Array, departure: Array) -> FTest:
+    """``covariance.test``, with a warning if a robust covariance cannot support it."""
+    test = covariance.test(directions, departure)
+    if math.isnan(test.f) and len(departure) and covariance.is_robust:
         warn(
             f"The covariance, {covariance.label}, is not positive definite over these "
             f"{len(departure)} restrictions, so the test is NaN. Test fewer at once."
         )
-    return f
+    return test
 
 
-def delta(fit: Fit, covariance: Covariance, function: Callable[[Array], Array]) -> Quantities:
+def delta(fit: Estimate, covariance: Covariance, function: Callable[[Array], Array]) -> Quantities:
     """A smooth function of the coefficients, with standard errors from its gradient."""
-    coef, directions = coefficient_values(fit), coefficient_directions(fit)
+    coef, directions = fit.params, fit.directions
     value = function(coef)
     spreads = column_norms(directions.T) * math.sqrt(ratio(fit.solution.ssr, fit.nobs))
     sizes = np.abs(coef)
@@ -81,7 +95,7 @@ def delta(fit: Fit, covariance: Covariance, function: Callable[[Array], Array]) 
     linear = combinations(fit, covariance, np.nan_to_num(gradient))
     unknown = np.isnan(linear.value) | ~np.isfinite(gradient).all(axis=1)
     value = np.where(np.isnan(linear.value), np.nan, value)
-    return Quantities(value, np.where(unknown, np.nan, linear.se), covariance.df)
+    return Quantities(value, np.where(unknown, np.nan, linear.se), linear.df)
 
 
 def derivative(function: Callable[[int], Array]) -> Array:

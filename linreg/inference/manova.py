@@ -6,28 +6,30 @@ from collections.abc import Iterator
 import numpy as np
 
 from linreg.arrays import Array
+from linreg.choices import AnovaType, ManovaTest
 from linreg.design.design import Design
 from linreg.distributions import f_pvalue
 from linreg.errors import UnavailableError, listing
+from linreg.fit.estimate import Estimate
 from linreg.fit.least_squares import basis_of
-from linreg.fit.record import Fit
+from linreg.fit.reduction import Reduction
 from linreg.inference.anova import term_directions
 from linreg.options import choice
 from linreg.solvers.rank import RELATIVE_NOISE, find_basis
 from linreg.solvers.triangle import triangulate
 
 
-def response_coordinates(design: Design, triangle: Array) -> tuple[Array, Array]:
+def response_coordinates(design: Design, reduction: Reduction) -> tuple[Array, Array]:
     """The effects of all responses, and the triangle of their residuals."""
-    basis, responses = basis_of(design, triangle)
+    basis, responses = basis_of(design, reduction)
     return responses[: basis.rank], triangulate(responses[basis.rank :])
 
 
 def manova(
-    fits: list[Fit], effects: Array, residual: Array, typ: object, test: str
+    fits: list[Estimate], effects: Array, residual: Array, typ: AnovaType, test: ManovaTest
 ) -> Iterator[tuple[str, tuple[float, ...]]]:
     """For each term: the statistic, F, both degrees of freedom and the p-value."""
-    choice("test", test, ("pillai", "wilks", "hotelling", "roy"))
+    choice("test", test, ManovaTest)
     noise = RELATIVE_NOISE * np.array([fit.solution.size for fit in fits])
     errors, _ = find_basis(residual, len(fits), noise)
     if len(errors.aliased):

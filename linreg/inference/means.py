@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linreg.arrays import Array
+from linreg.choices import Adjust
 from linreg.covariance.covariance import Covariance, Quantities
 from linreg.distributions import range_critical, range_pvalue, t_critical
 from linreg.errors import LimitError, UnavailableError
-from linreg.fit.record import Fit
-from linreg.inference.grid import absorbed_columns, averaged_rows, reference_grid, require_level
+from linreg.fit.estimate import Estimate
+from linreg.inference.grid import Grid, absorbed_columns, averaged_rows, require_level
 from linreg.inference.hypotheses import combinations
 from linreg.options import choice, fraction
 
@@ -18,17 +19,18 @@ _MOST_LEVELS = 300
 
 
 class Pairs(NamedTuple):
-    """Differences, first minus second, with adjusted p-values and margins of error."""
+    """Differences, first minus second, with adjusted p-values and limits."""
 
     first: list[Any]
     second: list[Any]
     differences: Quantities
     pvalues: Array
-    margins: Array
+    lower: Array
+    upper: Array
 
 
-def _mean_rows(fit: Fit, factor: str) -> tuple[list[Any], Array, Array]:
-    grid, absorbed = reference_grid(fit), absorbed_columns(fit.design)
+def _mean_rows(fit: Estimate, grid: Grid, factor: str) -> tuple[list[Any], Array, Array]:
+    absorbed = absorbed_columns(fit.design)
     if factor in absorbed or not set(grid.axis(factor).columns).isdisjoint(absorbed):
         raise UnavailableError(
             f"{factor!r} is absorbed, and absorbed effects have no standard errors. To compare its "
@@ -38,18 +40,27 @@ def _mean_rows(fit: Fit, factor: str) -> tuple[list[Any], Array, Array]:
     return list(settings), *averaged_rows(fit.design, grid, list(settings.values()))
 
 
-def marginal_means(fit: Fit, covariance: Covariance, factor: str) -> tuple[list[Any], Quantities]:
+def marginal_means(
+    fit: Estimate, covariance: Covariance, grid: Grid, factor: str
+) -> tuple[list[Any], Quantities]:
     """The levels and their means."""
     require_level(fit)
-    levels, rows, offset = _mean_rows(fit, factor)
+    levels, rows, offset = _mean_rows(fit, grid, factor)
     return levels, combinations(fit, covariance, rows, offset)
 
 
-def pairwise(fit: Fit, covariance: Covariance, factor: str, adjust: Any, alpha: float) -> Pairs:
+def pairwise(
+    fit: Estimate,
+    covariance: Covariance,
+    grid: Grid,
+    factor: str,
+    adjust: Adjust | None,
+    alpha: float,
+) -> Pairs:
     """Every difference of two marginal means."""
-    choice("adjust", adjust, ("tukey", "holm", "bonferroni", None))
+    choice("adjust", adjust, Adjust | None)
     fraction("alpha", alpha)
-    levels, rows, offset = _mean_rows(fit, factor)
+    levels, rows, offset = _mean_rows(fit, grid, factor)
     if len(levels) > _MOST_LEVELS:
         raise LimitError(
             f"{factor!r} has {len(levels):,} levels; pairs are limited to {_MOST_LEVELS} levels. "
@@ -76,4 +87,5 @@ def pairwise(fit: Fit, covariance: Covariance, factor: str, adjust: Any, alpha: 
         stepped = np.maximum.accumulate(pvalues[order] * np.arange(tests, 0, -1))
         pvalues[order] = np.minimum(stepped, 1)
     names = [levels[at] for at in first], [levels[at] for at in second]
-    return Pairs(*names, differences, pvalues, critical * differences.se)
+    value, margin = differences.value, critical * differences.se
+    return Pairs(*names, differences, pvalues, value - margin, value + margin)

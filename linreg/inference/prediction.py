@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linreg.arrays import Array, ratio
-from linreg.covariance.covariance import Covariance
+from linreg.covariance.covariance import Covariance, Quantities
 from linreg.data.align import check_weights, read_weights
 from linreg.distributions import t_critical
 from linreg.errors import DataError, OptionError, UnavailableError, warn
+from linreg.fit.estimate import Estimate
 from linreg.fit.passes import combine, is_quicker_by_lookup
-from linreg.fit.record import Fit
-from linreg.fit.whitening import Whitened
 from linreg.rows.sample import Sample
 
 
@@ -20,27 +19,35 @@ class Predicted(NamedTuple):
     """One value for each row of a sample."""
 
     mean: Array
-    variance: Array | None
+    variance: Array | None = None
+    df: Array | float = math.nan
+
+    def se(self, noise: Array | float = 0.0) -> Array:
+        """Of the mean; or, given its ``noise``, of a new observation."""
+        assert self.variance is not None
+        return np.sqrt(self.variance + noise)
 
 
 def predict_rows(
-    fit: Fit, sample: Sample, covariance: Covariance | None = None, quiet: bool = False
+    fit: Estimate, sample: Sample, covariance: Covariance | None = None, quiet: bool = False
 ) -> Predicted:
     """The fitted mean and, given a covariance, its variance. NaN where it is not estimable."""
-    absorbed, is_open = fit.absorbed, len(fit.basis.aliased) > 0 and fit.tie_break != "penalty"
-    if absorbed and covariance is not None:
+    is_open = len(fit.basis.aliased) > 0 and fit.tie_break != "penalty"
+    if fit.design.absorbed and covariance is not None:
         raise UnavailableError(
             "Intervals need the variance of the absorbed effects, which is not estimated. "
             "Write the factor with C() before '|', or predict without an interval."
         )
     if covariance is None and not is_open and is_quicker_by_lookup(sample, fit.solution):
-        mean, variance, known = sample.times(fit.solution.coef), None, np.ones(len(sample), bool)
+        found, known = Predicted(sample.times(fit.solution.coef)), np.ones(len(sample), bool)
     else:
-        mean, variance, known = _by_blocks(fit, sample, covariance, is_open and not absorbed)
+        with sample.threads():
+            found, known = _by_blocks(fit, sample, covariance, is_open)
+    mean, variance, df = found
     if fit.design.offsets:
         mean += sample.offset()
-    if absorbed:
-        mean, known = _with_effects(fit, sample, mean)
+    if (added := fit.transform.added_mean(sample, fit.solution)) is not None:
+        mean, known = mean + added[0], added[1]
     if not known.all():
         if not quiet:
             rows = sample.positions[~known]
@@ -52,41 +59,30 @@ def predict_rows(
         mean[~known] = np.nan
         if variance is not None:
             variance[~known] = np.nan
-    return Predicted(mean, variance)
+    return Predicted(mean, variance, df)
 
 
 def _by_blocks(
-    fit: Fit, sample: Sample, covariance: Covariance | None, check: bool
-) -> tuple[Array, Array | None, Array]:
+    fit: Estimate, sample: Sample, covariance: Covariance | None, check: bool
+) -> tuple[Predicted, Array]:
     (mean, variance), known = np.empty((2, len(sample))), np.ones(len(sample), dtype=bool)
+    dfs = []
     for span, block in sample.blocks():
         mean[span] = combine(block, fit.design.columns.start, fit.solution, 0.0)
         rows = block[:, fit.design.columns]
         if check:
             known[span] = fit.basis.estimable(rows, rounding=1e-13)
         if covariance is not None:
-            variance[span] = covariance.variances(fit.basis.project(rows))
-    return mean, None if covariance is None else variance, known
+            directions = fit.basis.project(rows)
+            variance[span] = covariance.variances(directions)
+            dfs.append(covariance.degrees(directions))
+    if covariance is None:
+        return Predicted(mean), known
+    is_shared = not dfs or np.ndim(dfs[0]) == 0
+    return Predicted(mean, variance, covariance.df if is_shared else np.hstack(dfs)), known
 
 
-def _with_effects(fit: Fit, sample: Sample, mean: Array) -> tuple[Array, Array]:
-    absorbed, basis = fit.absorbed, fit.basis
-    assert absorbed is not None
-    codes = absorbed.codes(sample)
-    mean = mean + sum(v[at] for v, at in zip(absorbed.contributions(fit.solution.coef), codes))
-    # Levels that no chain of rows links have no common scale.
-    known = np.abs(sum(slack[at] for slack, at in zip(absorbed.slack, codes))) < 1e-5
-    for weights, at in zip(absorbed.table.weights, codes):
-        known &= (at >= 0) & (weights[at] > 0)
-    if len(basis.aliased):
-        spreads = np.linalg.norm(absorbed.raw.triangle[:, fit.design.columns], axis=0)
-        tolerance = 1e-6 * spreads @ np.abs(basis.null) / abs(absorbed.raw.triangle[0, 0])
-        for span, block in absorbed.blocks(sample):
-            known[span] &= (np.abs(block[:, fit.design.columns] @ basis.null) <= tolerance).all(1)
-    return mean, known
-
-
-def noise_variance(fit: Fit, sample: Sample, weights: Any, fitted_with: Any) -> Array | float:
+def noise_variance(fit: Estimate, sample: Sample, weights: Any, fitted_with: Any) -> Array | float:
     """The variance of a new observation about its mean."""
     if weights is None and sample.weights is not None:
         return fit.scale / sample.weights
@@ -96,15 +92,18 @@ def noise_variance(fit: Fit, sample: Sample, weights: Any, fitted_with: Any) -> 
         values = read_weights(weights, sample.table)
         check_weights(values, sample.table)
         return ratio(fit.scale, values if sample.rows is None else values[sample.rows])
-    whitened = fit.transform if isinstance(fit.transform, Whitened) else None
-    if whitened and whitened.process:
-        return fit.scale * whitened.process.variance
-    if fitted_with is not None or whitened:
+    if fitted_with is not None or fit.transform.error_variance is None:
         raise OptionError(
             "The rows of this fit differ in variance, so a prediction interval needs the weights "
             "of the new rows. Pass weights= (a column's name, one value per row, or 1)."
         )
-    return fit.scale
+    return fit.scale * fit.transform.error_variance
+
+
+def with_intervals(found: Predicted, noise: Array | float, alpha: float) -> Array:
+    """The mean and both limits, in columns. ``noise`` is 0 for the interval of the mean."""
+    limits = Quantities(found.mean, found.se(noise), found.df).interval(alpha)
+    return np.array([found.mean, *limits]).T
 
 
 def spread_out(sample: Sample, values: Any) -> Array:

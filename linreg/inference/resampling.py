@@ -2,18 +2,17 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from linreg.arrays import Array
-from linreg.covariance.cluster import cluster_codes
-from linreg.errors import DataError, OptionError
-from linreg.fit.record import Fit
+from linreg.choices import Resampling
+from linreg.covariance.dependence import Dependence, cluster_codes
+from linreg.data.kinds import PerRow
+from linreg.errors import DataError, OptionError, warn
+from linreg.fit.observations import Observations
 from linreg.options import choice, whole
 from linreg.rows.sample import Sample
-
-METHODS = ("pairs", "residual", "wild", "cluster", "wild-cluster", "block")
 
 
 @dataclass(frozen=True)
@@ -26,9 +25,28 @@ class Scheme:
     block_length: int = 1
 
     @classmethod
-    def of(cls, sample: Sample, method: str, groups: Any, block_length: int | None) -> "Scheme":
-        """Check the user's arguments."""
-        choice("method", method, METHODS)
+    def of(
+        cls,
+        sample: Sample,
+        dependence: Dependence,
+        method: Resampling | None,
+        groups: PerRow | None,
+        block_length: int | None,
+    ) -> "Scheme":
+        """Check the user's arguments, and take those left out from the fit's dependence."""
+        if method is None:
+            is_serial = block_length is not None or dependence.lags is not None
+            if groups is not None or (dependence.clusters and block_length is None):
+                method = "cluster"
+            else:
+                method = "block" if is_serial else "pairs"
+        if choice("method", method, Resampling).endswith("cluster") and groups is None:
+            groups = dependence.groups("a resample")
+        if method in ("pairs", "residual", "wild") and not dependence.is_independent:
+            warn(
+                f"method={method!r} takes the rows as independent, which the fit's standard errors "
+                "do not. Leave out method to resample as the fit assumes."
+            )
         if block_length is not None and method != "block":
             raise OptionError(f"block_length is for method='block', not {method!r}.")
         if method.endswith("cluster") != (groups is not None):
@@ -43,7 +61,8 @@ class Scheme:
             return cls(method, len(ids), clusters)
         if method != "block":
             return cls(method, len(sample))
-        length = math.ceil(len(sample) ** (1 / 3)) if block_length is None else block_length
+        length = max(math.ceil(len(sample) ** (1 / 3)), (dependence.lags or 0) + 1)
+        length = min(length, len(sample) - 1) if block_length is None else block_length
         return cls(method, len(sample), None, whole("block_length", length, 1, len(sample) - 1))
 
     @property
@@ -70,9 +89,10 @@ class Scheme:
             row[:] = np.bincount(draw, minlength=self.units)
         return counts
 
-    def errors(self, fit: Fit, draws: Array) -> Array:
+    def errors(self, observed: Observations, draws: Array) -> Array:
         """The weighted errors of each draw, scaled up for the degrees of freedom used."""
-        resid = fit.weighted_resid * math.sqrt(fit.nobs / fit.df_resid)
+        fit = observed.estimate
+        resid = observed.weighted_resid * math.sqrt(fit.nobs / fit.df_resid)
         if self.method == "residual":
             return (resid - resid.mean())[draws]
         if self.clusters is None:

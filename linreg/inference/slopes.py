@@ -22,7 +22,7 @@ from linreg.errors import (
     did_you_mean,
     listing,
 )
-from linreg.fit.record import Fit
+from linreg.fit.observations import Observations
 from linreg.inference.grid import Setting, absorbed_columns, evaluate_at, input_columns, predictors
 from linreg.inference.hypotheses import combinations, derivative
 from linreg.rows.sample import Sample
@@ -32,9 +32,10 @@ _SHARES = 10.0 ** -np.arange(4, 22, 2)
 
 
 def slopes(
-    fit: Fit, covariance: Covariance, column: str, at: Any
+    observed: Observations, covariance: Covariance, column: str, at: Any
 ) -> tuple[list[Setting], Quantities]:
     """The slope at each combination of the values ``at``, averaged over the rows otherwise."""
+    fit = observed.estimate
     design = fit.design
     if at is not None and not isinstance(at, Mapping | pd.DataFrame):
         at = {column: at}
@@ -57,7 +58,9 @@ def slopes(
         raise OptionError("at= has no values. Give some, as in at={'weight': [2000, 4000]}.")
     terms = [term for term in design.terms if column in design.inputs(term)]
     moving = design.only(terms)
-    sums = fit.rows.reduce(functools.partial(_sum_slopes, moving, column, settings), operator.add)
+    sums = observed.rows.reduce(
+        functools.partial(_sum_slopes, moving, column, settings), operator.add
+    )
     rows = np.zeros((len(settings), len(design.names)))
     rows[:, [at for term in terms for at in term.columns]] = sums[:, 1:-1] / fit.nobs
     return settings, combinations(fit, covariance, rows, -sums[:, -1] / fit.nobs)

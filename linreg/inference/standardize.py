@@ -13,11 +13,9 @@ from linreg.arrays import Array, column_norms, ratio
 from linreg.covariance.covariance import (
     Covariance,
     Quantities,
-    coefficient_directions,
-    coefficient_values,
 )
 from linreg.design.design import Design
-from linreg.fit.record import Fit
+from linreg.fit.estimate import Estimate
 from linreg.formula.expression import Expression, dotted, unquote
 
 # A column as the powers of the numbers and indicators whose product it is.
@@ -29,20 +27,20 @@ class _Indicator(NamedTuple):
     suffix: str
 
 
-def standardized_values(fit: Fit, matrix: Array) -> Array:
-    """The coefficients through ``to_standard_units``; NaN where a column was aliased."""
-    return np.where(np.isnan(coefficient_values(fit)), np.nan, matrix @ fit.solution.coef)
-
-
-def standardized_estimates(fit: Fit, covariance: Covariance) -> Quantities:
-    """The same with standard errors."""
+def standardized_values(fit: Estimate) -> Array:
+    """The standardized coefficients; NaN where a column was aliased."""
     matrix = to_standard_units(fit)
-    se = np.sqrt(covariance.variances(fit.basis.project(matrix)))
-    se[np.isnan(coefficient_directions(fit)).any(axis=1)] = np.nan
-    return Quantities(standardized_values(fit, matrix), se, covariance.df)
+    return np.where(np.isnan(fit.params), np.nan, matrix @ fit.solution.coef)
 
 
-def to_standard_units(fit: Fit) -> Array:
+def standardized_estimates(fit: Estimate, covariance: Covariance) -> Quantities:
+    """The same with standard errors."""
+    directions = fit.basis.project(to_standard_units(fit))
+    directions[np.isnan(fit.directions).any(axis=1)] = np.nan
+    return covariance.quantities(standardized_values(fit), directions)
+
+
+def to_standard_units(fit: Estimate) -> Array:
     """The matrix from coefficients to standardized ones; a row of NaN for a constant column.
 
     Numbers are centred and scaled before they are multiplied, and a factor's columns are scaled.
@@ -50,7 +48,7 @@ def to_standard_units(fit: Fit) -> Array:
     its parts would make another model.
     """
     design, n = fit.design, fit.nobs
-    triangle = (fit.absorbed.raw if fit.absorbed else fit.reduction).triangle
+    triangle = fit.totals
     root = triangle[0, 0]
     lengths = column_norms(triangle[1:, design.columns])
     per_row = math.sqrt(ratio(n, n - 1)) / abs(root)
@@ -75,7 +73,7 @@ def to_standard_units(fit: Fit) -> Array:
                 math.comb(power, k) * centre ** (power - k) * spreads[at] ** k
                 for power, k, centre, at in zip(powers, kept, centres, singles)
             )
-    return ratio(matrix, math.sqrt(fit.total_squares[0]) * per_row)
+    return ratio(matrix, math.sqrt(fit.centered_tss) * per_row)
 
 
 def _products(design: Design) -> Iterator[tuple[int, Product]]:

@@ -1,27 +1,24 @@
 """``anova``."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Literal
 
-import numpy as np
-import pandas as pd
-
-from linreg.arrays import ratio
-from linreg.distributions import f_pvalue
+from linreg.choices import AnovaType
 from linreg.errors import OptionError, UnavailableError
 from linreg.inference.anova import anova_type, term_tests
 from linreg.inference.nested import compare_nested
 from linreg.options import choice, public
 from linreg.render.table import TableFrame
+from linreg.results import anova as tables
 from linreg.results.least_squares import LeastSquaresResult
-from linreg.results.single_terms import wald_note
-
-_BY_TERM = pd.Index(["df", "sum_sq", "mean_sq", "F", "PR(>F)"])
-_BY_MODEL = pd.Index(["df_resid", "ssr", "df_diff", "ss_diff", "F", "Pr(>F)"])
 
 
 @public
 def anova(
-    *results: Any, typ: int | str = 1, effect_size: bool = False, test: str = "F"
+    *results: LeastSquaresResult | Sequence[LeastSquaresResult],
+    typ: AnovaType = 1,
+    effect_size: bool = False,
+    test: Literal["F"] = "F",
 ) -> TableFrame:
     """Test the terms of one fit, or compare nested fits.
 
@@ -59,52 +56,26 @@ def anova(
         return anova(*results[0], typ=typ, effect_size=effect_size)
     if not results:
         raise OptionError("anova needs one result or more.")
+    fits = []
     for result in results:
         if not isinstance(result, LeastSquaresResult):
             raise UnavailableError(
                 f"anova takes least-squares results, not a {type(result).__name__}. Call .fit() on "
                 "a model, and give the type as typ=; other fits have f_test or manova()."
             )
-    if len(results) == 1:
-        return _by_term(results[0], anova_type(typ), effect_size)
-    if anova_type(typ) != 1 or effect_size:
+        fits.append(result)
+    number, names = anova_type(typ), [fit._spec.description for fit in fits]
+    covariances = [fit._covariance for fit in fits]
+    if len(fits) == 1:
+        tests = term_tests(fits[0]._fit, covariances[0], number)
+        title = f"Analysis of variance, type {'I' * number}: {names[0]}"
+        return tables.by_term(title, fits[0]._fit, covariances[0], tests, effect_size)
+    if number != 1 or effect_size:
         raise OptionError("typ and effect_size are for the terms of one fit.")
-    return _by_model(results)
-
-
-def _by_term(result: LeastSquaresResult, typ: int, effect_size: bool) -> TableFrame:
-    fit, covariance = result._fit, result._covariance
-    tests = term_tests(fit, covariance, typ)
-    rows = [(df, sum_sq, ratio(sum_sq, df), f, np.nan) for _, df, sum_sq, f in tests]
-    values = np.array([*rows, (fit.df_resid, fit.ssr, fit.scale, np.nan, np.nan)])
-    df, sum_sq = values.T[:2]
-    values[:, 4] = f_pvalue(values[:, 3], df, covariance.df)
-    table = TableFrame(
-        values, pd.Index([*(t.label for t in tests), "Residual"]), _BY_TERM.view(), copy=False
-    )
-    if effect_size:
-        is_term = np.append(np.where(df[:-1] > 0, 1.0, np.nan), np.nan)
-        table["eta_sq_partial"] = ratio(sum_sq, sum_sq + fit.ssr) * is_term
-        table["omega_sq_partial"] = (
-            ratio(sum_sq - df * fit.scale, sum_sq + (fit.nobs - df) * fit.scale) * is_term
-        )
-    notes = wald_note(covariance)
-    if fit.basis.rank < len(fit.design.names):
-        notes.append("Some columns are aliased, so df counts only what the data can test.")
-    return table.titled(
-        f"Analysis of variance, type {'I' * typ}: {result.model.description}", notes=notes
-    )
-
-
-def _by_model(results: tuple[LeastSquaresResult, ...]) -> TableFrame:
-    covariances = [result._covariance for result in results]
-    steps, used = compare_nested([result._fit for result in results], covariances)
-    if used.meat is None and any(covariance.meat is not None for covariance in covariances):
+    steps, used = compare_nested([fit._observed for fit in fits], covariances)
+    if not used.is_robust and any(covariance.is_robust for covariance in covariances):
         raise OptionError(
             "A smaller model has a robust covariance, but the tests use the largest model's, "
             "which is classical. Fit the largest with the same cov_type."
         )
-    rows = [(r.df_resid, r.ssr, *step) for r, step in zip(results, [(np.nan,) * 4, *steps])]
-    models = [f"{at}: {result.model.description}" for at, result in enumerate(results)]
-    table = TableFrame(np.array(rows), columns=_BY_MODEL.view(), copy=False)
-    return table.titled("Comparison of nested models", *models, notes=wald_note(used))
+    return tables.by_model(names, [fit._fit for fit in fits], steps, used)

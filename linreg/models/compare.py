@@ -3,6 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from linreg.choices import (
+    Beneath,
+)
 from linreg.errors import OptionError
 from linreg.options import choice, fraction, public, whole
 from linreg.render.table import FormattedTable
@@ -12,18 +15,19 @@ from linreg.results.search import Search
 from linreg.results.several import SeveralResults
 
 Names = str | Sequence[str]
+Fitted = Result | Search | SeveralResults[Any]
 
 
 @public
 def compare(
-    results: Any,
-    *more: Any,
+    results: Fitted | Iterable[Fitted] | Mapping[str, Fitted],
+    *more: Fitted,
     names: Sequence[str] | None = None,
     rename: Mapping[str, str] | None = None,
     keep: Names | None = None,
     drop: Names = (),
     order: Names = (),
-    show: str | None = "se",
+    show: Beneath | None = "se",
     stars: bool = False,
     digits: int = 3,
     alpha: float = 0.05,
@@ -72,9 +76,10 @@ def compare(
     ---------------------------------------
     ...
     """
-    if more or not isinstance(results, Iterable) or isinstance(results, SeveralResults):
-        results = [results, *more]
-    named = results.items() if isinstance(results, Mapping) else ((None, each) for each in results)
+    given: Any = results
+    if more or not isinstance(given, Iterable) or isinstance(given, SeveralResults):
+        given = [given, *more]
+    named = given.items() if isinstance(given, Mapping) else ((None, each) for each in given)
     headers: list[str] = []
     fits: list[Result] = []
     for name, each in named:
@@ -85,9 +90,8 @@ def compare(
                     f"compare takes results, not a {type(result).__name__}. Call .fit() on a model."
                 )
             fits.append(result)
-            headers.append(
-                f"({len(fits)})" if name is None else f"{name}" + f": {part}" * (part is not None)
-            )
+            own = str(name) if part is None else f"{name}: {part}"
+            headers.append(f"({len(fits)})" if name is None else own)
     if not fits or (names is not None and len(names) != len(fits)):
         raise OptionError(
             f"compare needs one result or more, and a name for each; there are {len(fits)} columns."
@@ -97,7 +101,7 @@ def compare(
         None if keep is None else _listed(keep),
         _listed(drop),
         _listed(order),
-        choice("show", show, ("se", "ci", "t", None)),
+        choice("show", show, Beneath | None),
         choice("stars", stars, (True, False)),
         whole("digits", digits, 1, 16),
         fraction("alpha", alpha),

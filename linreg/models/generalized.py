@@ -1,46 +1,54 @@
 """``gls`` and ``glsar``."""
 
-from typing import Any
+import dataclasses
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from linreg.arrays import Array
+from linreg.choices import Missing
 from linreg.data.align import per_row, read_weights
-from linreg.data.sources import Source
-from linreg.data.table import Table
-from linreg.design.plan import Plan
+from linreg.data.kinds import Data, PerRow
+from linreg.data.sources import as_source
+from linreg.data.table import Table, as_table
 from linreg.errors import DataError, warn
 from linreg.fit.least_squares import least_squares
-from linreg.fit.record import Fit
-from linreg.fit.whitening import KnownErrors, estimate_autoregression, whiten
+from linreg.fit.observations import Observations
 from linreg.models.base import specify
 from linreg.models.least_squares import LeastSquaresModel
 from linreg.options import public, whole
+from linreg.rows.sample import Sample
+from linreg.solvers.whitening import Errors, KnownErrors, estimate_autoregression
 from linreg.threads import blas_threads_for
 
 
-class KnownCovarianceModel(LeastSquaresModel):
-    """What ``gls`` gives for a matrix."""
+class GeneralizedModel(LeastSquaresModel):
+    """What ``gls`` gives for a matrix, and what ``glsar`` gives."""
 
     _takes_bar = False
 
-    def __init__(self, plan: Plan, data: Table | Source, sigma: Any) -> None:
-        super().__init__(plan, data)
-        self._sigma = _read_sigma(sigma, self.rows.in_memory("gls").table)
+    def _least_squares(self) -> Observations:
+        sample = self._spec.checked_rows().in_memory("gls")
+        sample = dataclasses.replace(sample, errors=self._errors(sample))
+        return least_squares(sample.design, sample)
 
-    def _by_row_arguments(self) -> dict[str, Any]:
-        return super()._by_row_arguments() | {"sigma": self._sigma}
+    def _errors(self, sample: Sample) -> Errors:
+        if (sigma := self._settings.get("sigma")) is not None:
+            rows = sample.rows
+            return KnownErrors(sigma if rows is None else sigma[np.ix_(rows, rows)])
+        if breaks := np.count_nonzero(np.diff(sample.positions) > 1):
+            warn(
+                f"Dropped rows leave {breaks:,} gaps in the series, and the rows on each side of a "
+                "gap are taken as neighbours. Fill the gaps, or use gls with the covariance."
+            )
+        design, order = sample.design, self._settings["order"]
+        with blas_threads_for(len(sample), design.width * (order + 1)):
+            raw = sample.matrix()
+            return estimate_autoregression(raw, design.columns.start, order, sample.block_rows)
 
-    def solved(self) -> Fit:
-        sample = self.rows.in_memory("gls")
-        sigma = (
-            self._sigma if sample.rows is None else self._sigma[np.ix_(sample.rows, sample.rows)]
-        )
-        return least_squares(self.design, sample, whiten(sample, KnownErrors(sigma)))
 
-
-def _read_sigma(sigma: Any, table: Table) -> Array:
+def _read_sigma(sigma: ArrayLike, table: Table) -> Array:
     if np.shape(sigma) != (len(table), len(table)):
         raise DataError(
             f"sigma has shape {np.shape(sigma)}, but the data has {len(table):,} rows. Give it a "
@@ -54,30 +62,14 @@ def _read_sigma(sigma: Any, table: Table) -> Array:
     return sigma.to_numpy(float)[np.ix_(order, order)]
 
 
-class AutoregressiveModel(LeastSquaresModel):
-    """What ``glsar`` gives."""
-
-    _takes_bar = False
-
-    def __init__(self, plan: Plan, data: Table | Source, order: int) -> None:
-        super().__init__(plan, data)
-        self.order = whole("order", order, 1, max(1, len(self.rows.in_memory("glsar")) // 4))
-
-    def solved(self) -> Fit:
-        sample = self.rows.in_memory("glsar")
-        if breaks := np.count_nonzero(np.diff(sample.positions) > 1):
-            warn(
-                f"Dropped rows leave {breaks:,} gaps in the series, and the rows on each side of a "
-                "gap are taken as neighbours. Fill the gaps, or use gls with the covariance."
-            )
-        with blas_threads_for(len(sample), self.design.width * (self.order + 1)):
-            process = estimate_autoregression(sample, self.order)
-        return least_squares(self.design, sample, whiten(sample, process))
-
-
 @public
 def gls(
-    formula: str, data: Any, sigma: Any, *, subset: Any = None, missing: str = "drop"
+    formula: str,
+    data: Data,
+    sigma: ArrayLike,
+    *,
+    subset: PerRow | None = None,
+    missing: Missing = "drop",
 ) -> LeastSquaresModel:
     """Least squares for errors of covariance ``scale * sigma``: ``b = inv(X'S⁻¹X) X'S⁻¹y``.
 
@@ -95,18 +87,24 @@ def gls(
     >>> gls("mpg ~ horsepower", auto, 0.5**lags).fit().params.round(3).tolist()
     [37.07, -0.13]
     """
-    plan, held = specify(formula, data, None, subset, missing)
-    if np.ndim(sigma) == 2 or isinstance(held, Source):
-        return KnownCovarianceModel(plan, held, sigma)
+    if np.ndim(sigma) == 2 or as_source(data) is not None:
+        spec = specify(formula, data, None, subset, missing)
+        return GeneralizedModel(spec, sigma=_read_sigma(sigma, spec.rows.in_memory("gls").table))
+    held = as_table(data)
     variances = read_weights(sigma, held)
     if len(rows := np.flatnonzero(variances <= 0)):
         raise DataError(f"Variances must be above 0, but sigma is not in {held.row_labels(rows)}.")
-    return LeastSquaresModel(*specify(formula, held, 1 / variances, subset, missing))
+    return LeastSquaresModel(specify(formula, held, 1 / variances, subset, missing))
 
 
 @public
 def glsar(
-    formula: str, data: Any, order: int = 1, *, subset: Any = None, missing: str = "drop"
+    formula: str,
+    data: Data,
+    order: int = 1,
+    *,
+    subset: PerRow | None = None,
+    missing: Missing = "drop",
 ) -> LeastSquaresModel:
     """Least squares for errors ``e[t] = rho[1] e[t-1] + ... + noise``, with rows in time order.
 
@@ -125,4 +123,6 @@ def glsar(
     >>> glsar("mpg ~ horsepower", auto).fit().rho.round(2)
     array([0.61])
     """
-    return AutoregressiveModel(*specify(formula, data, None, subset, missing), order)
+    spec = specify(formula, data, None, subset, missing)
+    most = max(1, len(spec.rows.in_memory("glsar")) // 4)
+    return GeneralizedModel(spec, order=whole("order", order, 1, most))

@@ -3,10 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from linreg.choices import (
+    CovType,
+    Method,
+    Missing,
+)
 from linreg.covariance.choose import CovarianceChoice
+from linreg.data.kinds import Data, PerRow
 from linreg.errors import OptionError
-from linreg.fit.estimators import METHODS, solve_by
-from linreg.fit.record import Fit
+from linreg.fit.estimators import solve_by
+from linreg.fit.observations import Observations
 from linreg.fit.troubles import warn_of_troubles
 from linreg.models.base import Model, private, specify
 from linreg.options import choice, public, whole
@@ -21,8 +27,8 @@ class LeastSquaresModel(Model):
 
     def fit(
         self,
-        method: str = "qr",
-        cov_type: str = "nonrobust",
+        method: Method = "qr",
+        cov_type: CovType = "nonrobust",
         cov_kwds: Mapping[str, Any] | None = None,
         use_t: bool = True,
         maxiter: int = 200_000,
@@ -49,25 +55,33 @@ class LeastSquaresModel(Model):
         >>> model.fit(cov_type="cluster", cov_kwds={"groups": "year"}).bse.round(4).tolist()
         [2.7621, 0.0007]
         """
-        choice("method", method, METHODS)
-        covariance = CovarianceChoice.of(cov_type, private(cov_kwds), use_t)
-        fit, losses = solve_by(self.solved(), method, whole("maxiter", maxiter))
-        result = self.result(fit, covariance, method=method, maxiter=maxiter)
+        choice("method", method, Method)
+        chosen = CovarianceChoice.of(cov_type, private(cov_kwds), use_t)
+        observed, losses = solve_by(self._least_squares(), method, whole("maxiter", maxiter))
+        result = self._result(observed, chosen, method=method, maxiter=maxiter)
         result.loss_history = losses
-        warn_of_troubles(fit)
+        warn_of_troubles(observed.estimate)
         return result
 
-    def result(
-        self, fit: Fit, covariance: CovarianceChoice, notes: Sequence[str] = (), **options: Any
+    def _result(
+        self,
+        observed: Observations,
+        chosen: CovarianceChoice,
+        notes: Sequence[str] = (),
+        **options: Any,
     ) -> LeastSquaresResult:
-        """Wrap a fit of this model."""
-        options |= covariance.options
-        return LeastSquaresResult(self, fit, covariance.announced(fit), options, notes)
+        covariance = chosen.announced(observed)
+        return LeastSquaresResult(self, observed, covariance, options | chosen.options, notes)
 
 
 @public
 def ols(
-    formula: str, data: Any, *, weights: Any = None, subset: Any = None, missing: str = "drop"
+    formula: str,
+    data: Data,
+    *,
+    weights: PerRow | None = None,
+    subset: PerRow | None = None,
+    missing: Missing = "drop",
 ) -> LeastSquaresModel:
     """Specify the linear model ``y = X b + e``, to be fitted by least squares.
 
@@ -98,12 +112,17 @@ def ols(
     >>> ols("mpg ~ horsepower", auto).fit().params.round(4).tolist()
     [39.9359, -0.1578]
     """
-    return LeastSquaresModel(*specify(formula, data, weights, subset, missing))
+    return LeastSquaresModel(specify(formula, data, weights, subset, missing))
 
 
 @public
 def wls(
-    formula: str, data: Any, weights: Any, *, subset: Any = None, missing: str = "drop"
+    formula: str,
+    data: Data,
+    weights: PerRow,
+    *,
+    subset: PerRow | None = None,
+    missing: Missing = "drop",
 ) -> LeastSquaresModel:
     """``ols`` with weights: the error of a row has variance ``sigma² / weight``.
 

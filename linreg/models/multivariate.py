@@ -1,10 +1,13 @@
 """``multivariate_ols``."""
 
-from typing import Any
-
+from linreg.choices import (
+    Missing,
+)
 from linreg.covariance.choose import CovarianceChoice
+from linreg.data.kinds import Data, PerRow
 from linreg.errors import warn
 from linreg.fit.least_squares import reduce_rows, restrict
+from linreg.fit.transform import IDENTITY
 from linreg.fit.troubles import troubles
 from linreg.inference.manova import response_coordinates
 from linreg.models.base import Model, specify
@@ -27,24 +30,28 @@ class MultivariateModel(Model):
         >>> multivariate_ols("mpg + weight ~ horsepower", auto).fit().params.shape
         (2, 2)
         """
-        design, formula = self.design, self.plan.formula
-        reduction = reduce_rows(design, self.rows)
-        fits = [
-            restrict(design, self.rows, reduction, None, formula.reduced(formula.terms, [response]))
-            for response in formula.responses
-        ]
-        for trouble in dict.fromkeys(trouble for fit in fits for trouble in troubles(fit)):
+        design, rows = self._spec.design, self._spec.checked_rows()
+        formula, reduction = design.formula, reduce_rows(design, rows)
+        results = {}
+        for response in formula.responses:
+            one = restrict(
+                design, rows, reduction, IDENTITY, formula.reduced(formula.terms, [response])
+            )
+            model = LeastSquaresModel(self._spec.part(one.estimate.design, one.rows))
+            results[one.estimate.design.response] = model._result(one, CovarianceChoice())
+        for trouble in dict.fromkeys(t for each in results.values() for t in troubles(each._fit)):
             warn(trouble)
-        results = {
-            fit.design.response: self.of(fit, LeastSquaresModel).result(fit, CovarianceChoice())
-            for fit in fits
-        }
-        return MultivariateResult(self, results, *response_coordinates(design, reduction.triangle))
+        return MultivariateResult(self, results, *response_coordinates(design, reduction))
 
 
 @public
 def multivariate_ols(
-    formula: str, data: Any, *, weights: Any = None, subset: Any = None, missing: str = "drop"
+    formula: str,
+    data: Data,
+    *,
+    weights: PerRow | None = None,
+    subset: PerRow | None = None,
+    missing: Missing = "drop",
 ) -> MultivariateModel:
     """Specify ``Y = X B + E`` for several responses, on the rows that have them all.
 
@@ -61,4 +68,4 @@ def multivariate_ols(
     >>> round(result["weight"].rsquared, 3)
     0.747
     """
-    return MultivariateModel(*specify(formula, data, weights, subset, missing))
+    return MultivariateModel(specify(formula, data, weights, subset, missing))

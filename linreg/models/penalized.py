@@ -1,16 +1,20 @@
 """``ridge`` and ``lasso``."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import numpy as np
 
-from linreg.data.sources import Source
-from linreg.data.table import Table
-from linreg.design.plan import Plan
+from linreg.arrays import Array
+from linreg.choices import (
+    Missing,
+    Rule,
+)
+from linreg.data.kinds import Data, PerRow, Seed
 from linreg.errors import OptionError
 from linreg.fit.least_squares import reduce_rows
+from linreg.fit.observations import Observations
 from linreg.fit.penalty import Penalized
-from linreg.fit.record import Fit
 from linreg.models.base import Model, private, specify
 from linreg.options import choice, fraction, positive, public
 from linreg.results.penalized import PenalizedResult
@@ -20,18 +24,24 @@ from linreg.selection.leakage import refuse_leaks
 from linreg.selection.penalty import fold_curve, leave_one_out_curve
 from linreg.selection.validation import choose
 
+Alpha = Literal["cv"] | float | Sequence[float] | Array
+
 
 @public
 class PenalizedModel(Model):
     """What ``ridge`` and ``lasso`` give."""
 
-    def __init__(self, plan: Plan, data: Table | Source, l1_ratio: float) -> None:
-        self.l1_ratio = l1_ratio
-        self.method = {0.0: "Ridge", 1.0: "Lasso"}.get(l1_ratio, f"Elastic net ({l1_ratio:g})")
-        super().__init__(plan, data)
+    @property
+    def _method(self) -> str:
+        ratio = self._settings["l1_ratio"]
+        return {0.0: "Ridge", 1.0: "Lasso"}.get(ratio, f"Elastic net ({ratio:g})")
 
     def fit(
-        self, alpha: Any = "cv", folds: Any = None, seed: Any = 0, rule: str = "min"
+        self,
+        alpha: Alpha = "cv",
+        folds: int | PerRow | None = None,
+        seed: Seed = 0,
+        rule: Rule = "min",
     ) -> PenalizedResult:
         """Fit at a given penalty, or at the one that cross-validates best.
 
@@ -52,24 +62,30 @@ class PenalizedModel(Model):
         >>> model.fit(rule="1se").alpha > model.fit().alpha
         True
         """
-        problem = Penalized(self.design, reduce_rows(self.design, self.rows), self.l1_ratio)
-        return self._chosen(problem, self.rows, private(alpha), private(folds), seed, rule)
+        design, rows = self._spec.design, self._spec.checked_rows()
+        problem = Penalized(design, reduce_rows(design, rows), self._settings["l1_ratio"])
+        return self._chosen(problem, rows, private(alpha), private(folds), seed, rule)
 
-    def continued(
-        self, start: Fit, alpha: Any = "cv", folds: Any = None, seed: Any = 0, rule: str = "min"
-    ) -> PenalizedResult:
+    def _continued(self, start: Observations, **options: Any) -> PenalizedResult:
         """The result on the rows of a least-squares fit."""
-        problem = Penalized(start.design, start.reduction, self.l1_ratio)
-        return self._chosen(problem, start.rows, alpha, folds, seed, rule)
+        fit = start.estimate
+        problem = Penalized(fit.design, fit.reduction, self._settings["l1_ratio"])
+        return self._chosen(problem, start.rows, **options)
 
     def _chosen(
-        self, problem: Penalized, rows: RowSource, alpha: Any, folds: Any, seed: Any, rule: str
+        self,
+        problem: Penalized,
+        rows: RowSource,
+        alpha: Any = "cv",
+        folds: Any = None,
+        seed: Seed = 0,
+        rule: Rule = "min",
     ) -> PenalizedResult:
         options = {
             "alpha": alpha,
             "folds": folds,
             "seed": seed,
-            "rule": choice("rule", rule, ("min", "1se")),
+            "rule": choice("rule", rule, Rule),
         }
         if isinstance(alpha, str):
             choice("alpha", alpha, ["cv"])
@@ -80,10 +96,10 @@ class PenalizedModel(Model):
             raise OptionError("alpha=0 is least squares. Use ols.")
         else:
             alpha = positive("alpha", alpha)
-            return PenalizedResult(self, problem.fit(rows, alpha), problem, alpha, None, options)
+            return PenalizedResult(self, problem.fit(rows, alpha), alpha, None, options)
         if isinstance(rows, Sample):  # terms that read other rows are refused in chunks
             refuse_leaks(rows, relearns=False)
-        if not self.l1_ratio and (folds is None or (isinstance(folds, str) and folds == "loo")):
+        if not problem.l1_ratio and (folds is None or (isinstance(folds, str) and folds == "loo")):
             rmse, se = leave_one_out_curve(problem, rows, alphas)
         else:
             sample = rows.in_memory("Choosing alpha by folds")
@@ -92,14 +108,17 @@ class PenalizedModel(Model):
             ]
             rmse, se = fold_curve(problem, rows, parts, alphas)
         alpha = float(alphas[choose(rmse, se, rule)])
-        return PenalizedResult(
-            self, problem.fit(rows, alpha), problem, alpha, (alphas, rmse, se), options
-        )
+        return PenalizedResult(self, problem.fit(rows, alpha), alpha, (alphas, rmse, se), options)
 
 
 @public
 def ridge(
-    formula: str, data: Any, *, weights: Any = None, subset: Any = None, missing: str = "drop"
+    formula: str,
+    data: Data,
+    *,
+    weights: PerRow | None = None,
+    subset: PerRow | None = None,
+    missing: Missing = "drop",
 ) -> PenalizedModel:
     """Specify a ridge regression: minimize ``mean(e²) / 2 + alpha * sum(b²) / 2``.
 
@@ -118,18 +137,18 @@ def ridge(
     >>> ridge("mpg ~ horsepower", auto).fit(alpha=1.0).params.round(4).tolist()
     [31.6909, -0.0789]
     """
-    return PenalizedModel(*specify(formula, data, weights, subset, missing), 0.0)
+    return PenalizedModel(specify(formula, data, weights, subset, missing), l1_ratio=0.0)
 
 
 @public
 def lasso(
     formula: str,
-    data: Any,
+    data: Data,
     l1_ratio: float = 1.0,
     *,
-    weights: Any = None,
-    subset: Any = None,
-    missing: str = "drop",
+    weights: PerRow | None = None,
+    subset: PerRow | None = None,
+    missing: Missing = "drop",
 ) -> PenalizedModel:
     """Specify a lasso or elastic net. It needs scikit-learn.
 
@@ -152,4 +171,4 @@ def lasso(
     [37.2183, -0.1318]
     """
     ratio = 1.0 if l1_ratio == 1 else fraction("l1_ratio, unless it is 1,", l1_ratio)
-    return PenalizedModel(*specify(formula, data, weights, subset, missing), ratio)
+    return PenalizedModel(specify(formula, data, weights, subset, missing), l1_ratio=ratio)

@@ -1,18 +1,24 @@
 """``rlm`` and ``quantreg``."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, overload
 
 import numpy as np
 
-from linreg.data.sources import Source
-from linreg.data.table import Table
-from linreg.design.plan import Plan
+from linreg.arrays import Array
+from linreg.choices import (
+    CovType,
+    Missing,
+    Norm,
+)
+from linreg.covariance.choose import CovarianceChoice
+from linreg.covariance.covariance import Covariance
+from linreg.data.kinds import Data, PerRow
 from linreg.errors import OptionError, warn
 from linreg.fit.estimators import Problem
-from linreg.fit.record import Fit
+from linreg.fit.observations import Observations
 from linreg.fit.troubles import warn_of_troubles
-from linreg.models.base import Model, specify
+from linreg.models.base import Model, private, specify
 from linreg.options import choice, fraction, positive, public, whole
 from linreg.results.robust import NO_SCALE, QuantileResult, RobustResult
 from linreg.results.several import SeveralResults
@@ -23,18 +29,17 @@ from linreg.solvers.reweighted import LOSSES
 class RobustModel(Model):
     """What ``rlm`` gives."""
 
-    def __init__(
-        self, plan: Plan, data: Table | Source, norm: str, threshold: float | None
-    ) -> None:
-        self.norm = choice("norm", norm, LOSSES)
-        self.method = f"Robust ({norm})"
-        self.threshold = (
-            LOSSES[norm].threshold if threshold is None else positive("threshold", threshold)
-        )
-        super().__init__(plan, data)
-        self.rows.in_memory("rlm")
+    @property
+    def _method(self) -> str:
+        return f"Robust ({self._settings['norm']})"
 
-    def fit(self, scale: float | None = None, maxiter: int = 1000) -> RobustResult:
+    def fit(
+        self,
+        scale: float | None = None,
+        maxiter: int = 1000,
+        cov_type: CovType = "nonrobust",
+        cov_kwds: Mapping[str, Any] | None = None,
+    ) -> RobustResult:
         """Reweight until the coefficients settle.
 
         Parameters
@@ -44,38 +49,50 @@ class RobustModel(Model):
             at each step.
         maxiter : int
             The most steps.
+        cov_type, cov_kwds
+            As for ``ols``, but for HC2 to HC4. By default the errors are Huber's.
 
         Examples
         --------
         >>> rlm("mpg ~ horsepower", auto).fit(scale=5).scale
         5.0
         """
-        start = self.solved()
-        warn_of_troubles(start)
-        result = self.continued(start, scale, maxiter)
+        self._spec.rows.in_memory("rlm")
+        start = self._least_squares()
+        warn_of_troubles(start.estimate)
+        result = self._continued(start, scale, maxiter, cov_type, private(cov_kwds))
         if result.scale == 0:
             warn(NO_SCALE)
         return result
 
-    def continued(
-        self, start: Fit, scale: float | None = None, maxiter: int = 1000
+    def _continued(
+        self,
+        start: Observations,
+        scale: float | None = None,
+        maxiter: int = 1000,
+        cov_type: CovType = "nonrobust",
+        cov_kwds: Mapping[str, Any] | None = None,
     ) -> RobustResult:
         """The result that the least-squares fit of some rows leads to."""
+        chosen = CovarianceChoice.of(cov_type, cov_kwds, True)
         fixed = None if scale is None else positive("scale", scale)
-        loss = LOSSES[self.norm]._replace(threshold=self.threshold)
-        fit, outcome = Problem.of(start, "rlm").robust(loss, fixed, whole("maxiter", maxiter))
-        return RobustResult(self, fit, outcome, {"scale": scale, "maxiter": maxiter})
+        loss = LOSSES[self._settings["norm"]]._replace(threshold=self._settings["threshold"])
+        observed, outcome = Problem.of(start, "rlm").robust(loss, fixed, whole("maxiter", maxiter))
+        own = Covariance("robust", "Huber's", start.estimate.df_resid, outcome.variance)
+        options = {"scale": scale, "maxiter": maxiter, "cov_type": cov_type, "cov_kwds": cov_kwds}
+        covariance = chosen.announced(observed, own)
+        return RobustResult(self, observed, covariance, options, outcome.scale, outcome.steps)
 
 
 @public
 def rlm(
     formula: str,
-    data: Any,
-    norm: str = "huber",
+    data: Data,
+    norm: Norm = "huber",
     threshold: float | None = None,
     *,
-    subset: Any = None,
-    missing: str = "drop",
+    subset: PerRow | None = None,
+    missing: Missing = "drop",
 ) -> RobustModel:
     """Specify a regression that resists outliers in the response: minimize ``sum(rho(e / scale))``.
 
@@ -94,22 +111,44 @@ def rlm(
     >>> rlm("mpg ~ horsepower", auto).fit().params.round(3).tolist()
     [39.487, -0.156]
     """
-    return RobustModel(*specify(formula, data, None, subset, missing), norm, threshold)
+    usual = LOSSES[choice("norm", norm, Norm)].threshold
+    threshold = usual if threshold is None else positive("threshold", threshold)
+    return RobustModel(
+        specify(formula, data, None, subset, missing), norm=norm, threshold=threshold
+    )
 
 
 @public
 class QuantileModel(Model):
     """What ``quantreg`` gives."""
 
-    method = "Quantile 0.5"
+    _method = "Quantile 0.5"
 
-    def fit(self, q: float | Sequence[float] = 0.5) -> Any:
+    @overload
+    def fit(
+        self, q: float = ..., cov_type: CovType = ..., cov_kwds: Mapping[str, Any] | None = ...
+    ) -> QuantileResult: ...
+    @overload
+    def fit(
+        self,
+        q: Sequence[float] | Array,
+        cov_type: CovType = ...,
+        cov_kwds: Mapping[str, Any] | None = ...,
+    ) -> SeveralResults[QuantileResult]: ...
+    def fit(
+        self,
+        q: float | Sequence[float] | Array = 0.5,
+        cov_type: CovType = "nonrobust",
+        cov_kwds: Mapping[str, Any] | None = None,
+    ) -> QuantileResult | SeveralResults[QuantileResult]:
         """Find the exact optimum. If several coefficient vectors reach it, this is one of them.
 
         Parameters
         ----------
         q : float or sequence of floats
             The quantile; 0.5 is least absolute deviations.
+        cov_type, cov_kwds
+            As for ``ols``, but for HC2 to HC4. By default the errors are Powell's.
 
         Returns
         -------
@@ -120,20 +159,29 @@ class QuantileModel(Model):
         >>> quantreg("mpg ~ horsepower", auto).fit(q=[0.25, 0.75]).params.shape
         (2, 2)
         """
-        self.rows.in_memory("quantreg")
-        start = self.solved()
-        warn_of_troubles(start)
-        return self.continued(start, q)
+        self._spec.rows.in_memory("quantreg")
+        start = self._least_squares()
+        warn_of_troubles(start.estimate)
+        return self._continued(start, q, cov_type, private(cov_kwds))
 
-    def continued(self, start: Fit, q: float | Sequence[float] = 0.5) -> Any:
+    def _continued(
+        self,
+        start: Observations,
+        q: float | Sequence[float] | Array = 0.5,
+        cov_type: CovType = "nonrobust",
+        cov_kwds: Mapping[str, Any] | None = None,
+    ) -> QuantileResult | SeveralResults[QuantileResult]:
         """The result that the least-squares fit of some rows leads to."""
+        chosen = CovarianceChoice.of(cov_type, cov_kwds, True)
         quantiles = [fraction("q", each) for each in np.ravel(q).tolist()]
         if not quantiles:
             raise OptionError("q is empty. Give a quantile, such as 0.5.")
         problem, results = Problem.of(start, "quantreg"), {}
         for each in quantiles:
-            fit, meat = problem.quantile(each)
-            results[each] = QuantileResult(self, fit, each, meat)
+            observed, meat = problem.quantile(each)
+            own = Covariance("kernel", "kernel", start.estimate.df_resid, meat=meat)
+            options = {"q": each, "cov_type": cov_type, "cov_kwds": cov_kwds}
+            results[each] = QuantileResult(self, observed, chosen.announced(observed, own), options)
         if not np.ndim(q):
             return results[quantiles[0]]
         return SeveralResults(self, results, "quantile", f"Quantile regression: {self.formula}")
@@ -141,7 +189,7 @@ class QuantileModel(Model):
 
 @public
 def quantreg(
-    formula: str, data: Any, *, subset: Any = None, missing: str = "drop"
+    formula: str, data: Data, *, subset: PerRow | None = None, missing: Missing = "drop"
 ) -> QuantileModel:
     """Specify a regression for a quantile q: minimize ``sum(e * (q - (e < 0)))``.
 
@@ -155,4 +203,4 @@ def quantreg(
     >>> quantreg("mpg ~ horsepower", auto).fit(q=0.5).params.round(3).tolist()
     [40.419, -0.165]
     """
-    return QuantileModel(*specify(formula, data, None, subset, missing))
+    return QuantileModel(specify(formula, data, None, subset, missing))

@@ -7,7 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from linreg.choices import (
+    Direction,
+    Missing,
+    Rule,
+    Start,
+    StepCriterion,
+    SubsetCriterion,
+    SubsetMethod,
+)
 from linreg.covariance.choose import CovarianceChoice
+from linreg.data.kinds import Data, PerRow, Seed
 from linreg.errors import DataError, OptionError
 from linreg.fit.troubles import warn_of_troubles
 from linreg.models.least_squares import LeastSquaresModel, ols
@@ -16,7 +26,7 @@ from linreg.results.search import NAMES, Search
 from linreg.selection.folds import make_folds
 from linreg.selection.pool import Candidate, Pool
 from linreg.selection.stepwise import Rules, step_search
-from linreg.selection.subsets import METHODS, best_of_each_size
+from linreg.selection.subsets import best_of_each_size
 from linreg.selection.validation import choose, score_folds, search_errors
 
 _SEARCH_NOTE = (
@@ -28,17 +38,17 @@ _SEARCH_NOTE = (
 @public
 def stepwise(
     formula: str,
-    data: Any,
-    direction: str = "both",
-    criterion: str = "aic",
-    start: str | None = None,
+    data: Data,
+    direction: Direction = "both",
+    criterion: StepCriterion = "aic",
+    start: Start | None = None,
     *,
     keep: str | Sequence[str] | None = None,
     p_enter: float = 0.05,
     p_remove: float = 0.05,
-    weights: Any = None,
-    subset: Any = None,
-    missing: str = "drop",
+    weights: PerRow | None = None,
+    subset: PerRow | None = None,
+    missing: Missing = "drop",
 ) -> Search:
     """Add and drop whole terms, one at a time, while the criterion improves, as R's ``step``.
 
@@ -71,11 +81,9 @@ def stepwise(
     >>> stepwise("mpg ~ . - name", auto, criterion="bic").terms
     ['weight', 'year', 'origin']
     """
-    choice("direction", direction, ("both", "forward", "backward"))
-    choice("criterion", criterion, ("aic", "bic", "pvalue"))
-    start = choice("start", start, (None, "empty", "full")) or (
-        "empty" if direction == "forward" else "full"
-    )
+    choice("direction", direction, Direction)
+    choice("criterion", criterion, StepCriterion)
+    start = choice("start", start, Start | None) or ("empty" if direction == "forward" else "full")
     if (direction, start) in (("forward", "full"), ("backward", "empty")):
         raise OptionError(f"A {direction} search from the {start} model has nowhere to go.")
     rules = Rules(
@@ -90,7 +98,7 @@ def stepwise(
             "p_enter is above p_remove, so a term could enter and leave for ever. Raise p_remove."
         )
     model = ols(formula, data, weights=weights, subset=subset, missing=missing)
-    pool = Pool.keeping(model.solved(), keep)
+    pool = Pool.keeping(model._least_squares().estimate, keep)
     steps = step_search(pool, start == "full", rules)
     pvalues = [np.nan, *(pool.partial_f(*pair)[1] for pair in itertools.pairwise(steps))]
     title = f"Stepwise search ({direction}) by {NAMES[criterion]}"
@@ -102,19 +110,19 @@ def stepwise(
 @public
 def best_subsets(
     formula: str,
-    data: Any,
-    method: str = "exhaustive",
-    criterion: str = "bic",
+    data: Data,
+    method: SubsetMethod = "exhaustive",
+    criterion: SubsetCriterion = "bic",
     max_terms: int | None = None,
     *,
     keep: str | Sequence[str] | None = None,
-    folds: Any = 10,
-    groups: Any = None,
-    seed: Any = 0,
-    rule: str = "min",
-    weights: Any = None,
-    subset: Any = None,
-    missing: str = "drop",
+    folds: int | PerRow = 10,
+    groups: PerRow | None = None,
+    seed: Seed = 0,
+    rule: Rule = "min",
+    weights: PerRow | None = None,
+    subset: PerRow | None = None,
+    missing: Missing = "drop",
 ) -> Search:
     """Find the best model of each size, and choose a size.
 
@@ -147,12 +155,12 @@ def best_subsets(
     >>> best_subsets("mpg ~ . - name", auto, max_terms=2).path["terms"].tolist()
     [(), ('weight',), ('weight', 'year')]
     """
-    choice("method", method, METHODS)
-    choice("criterion", criterion, ("bic", "aic", "cp", "adjr2", "cv"))
-    if choice("rule", rule, ("min", "1se")) == "1se" and criterion != "cv":
+    choice("method", method, SubsetMethod)
+    choice("criterion", criterion, SubsetCriterion)
+    if choice("rule", rule, Rule) == "1se" and criterion != "cv":
         raise OptionError("The one-standard-error rule needs criterion='cv'.")
     model = ols(formula, data, weights=weights, subset=subset, missing=missing)
-    pool = Pool.keeping(model.solved(), keep)
+    pool = Pool.keeping(model._least_squares().estimate, keep)
     most = len(pool.labels) if max_terms is None else whole("max_terms", max_terms, len(pool.keep))
     if not pool.full.df_resid and criterion != "cv" and (max_terms is None or criterion == "cp"):
         raise DataError(
@@ -163,9 +171,11 @@ def best_subsets(
         raise DataError("The kept terms leave no residual degree of freedom. Keep fewer.")
     path = _path(pool, models)
     if criterion == "cv":
-        sample = pool.full.rows.in_memory("Cross-validation")
+        sample = model._spec.rows.in_memory("Cross-validation")
         parts = make_folds(sample, folds, groups, seed)
-        errors = search_errors(model.plan, pool, parts[0], method, path["size"].tolist())
+        errors = search_errors(
+            model._spec.plan, pool, sample, parts[0], method, path["size"].tolist()
+        )
         scores = score_folds(sample, parts, [errors])
         path["cv"], path["cv_se"] = pd.Series(scores.rmse), pd.Series(scores.se)
         chosen = choose(scores.rmse, scores.se, rule)
@@ -216,12 +226,9 @@ def _outcome(
     models: Sequence[Candidate],
     chosen: int,
 ) -> Search:
-    fit = pool.fit(models[chosen].terms)
-    warn_of_troubles(fit)
+    best = pool.fit(models[chosen].terms, model._spec.rows)
+    warn_of_troubles(best.estimate)
+    model = model._on(model._spec.part(best.estimate.design, best.rows))
     return Search(
-        title,
-        criterion,
-        path,
-        chosen,
-        model.of(fit).result(fit, CovarianceChoice(), [_SEARCH_NOTE]),
+        title, criterion, path, chosen, model._result(best, CovarianceChoice(), [_SEARCH_NOTE])
     )

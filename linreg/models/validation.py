@@ -7,34 +7,39 @@ from typing import Any
 import numpy as np
 
 from linreg.arrays import Array
+from linreg.data.kinds import Data, PerRow, Seed
 from linreg.data.sources import as_source
 from linreg.data.table import as_table
 from linreg.errors import DataError, OptionError, UnavailableError, count
-from linreg.fit.record import Fit
+from linreg.fit.estimate import Estimate
+from linreg.fit.observations import Observations
 from linreg.models.base import Model
-from linreg.models.generalized import AutoregressiveModel, KnownCovarianceModel
+from linreg.models.generalized import GeneralizedModel
 from linreg.models.least_squares import LeastSquaresModel, ols
 from linreg.models.multivariate import MultivariateModel
 from linreg.options import public
 from linreg.render.table import TableFrame
 from linreg.results.base import Result
+from linreg.results.inferential import InferentialResult
 from linreg.rows.sample import Sample
-from linreg.selection.folds import make_folds
+from linreg.selection.folds import kept_together, make_folds
 from linreg.selection.validation import Estimator, held_out_errors, score_folds
+
+Entry = str | Model | Result
 
 
 @public
 def cross_validate(
-    formulas: Any,
-    data: Any = None,
-    folds: Any = 10,
-    groups: Any = None,
-    seed: Any = 0,
+    formulas: Entry | Iterable[Entry] | Mapping[str, Entry],
+    data: Data | None = None,
+    folds: int | PerRow = 10,
+    groups: PerRow | None = None,
+    seed: Seed = 0,
     *,
     repeats: int = 1,
-    time: Any = None,
-    weights: Any = None,
-    subset: Any = None,
+    time: PerRow | bool | None = None,
+    weights: PerRow | None = None,
+    subset: PerRow | None = None,
 ) -> TableFrame:
     """Estimate the error on new rows, for several models on the same rows and folds.
 
@@ -52,7 +57,7 @@ def cross_validate(
     folds : int, "loo" or fold labels
         The number of random folds; leave-one-out; or a column's name, Series or array of labels.
     groups : str, Series or array, optional
-        Rows of one group stay in one fold.
+        Rows of one group stay in one fold. By default, the clusters of a result among the models.
     seed : int
     repeats : int
         How many times the random folds are drawn.
@@ -76,33 +81,50 @@ def cross_validate(
     """
     if isinstance(data, str) and "~" in data[1:]:
         raise OptionError("The formulas come first and the data second.")
-    if isinstance(formulas, str) or not isinstance(formulas, Iterable):
-        formulas = [formulas]
-    entries = list(formulas.values() if isinstance(formulas, Mapping) else formulas)
+    named = formulas if isinstance(formulas, Mapping) else None
+    is_one = isinstance(formulas, str) or not isinstance(formulas, Iterable)
+    entries: list[Any] = [formulas] if is_one else list(named.values() if named else formulas)  # type: ignore[arg-type]
     if not entries:
         raise OptionError("cross_validate needs a formula or a model.")
-    if any(isinstance(entry, str) for entry in entries):
-        data = as_source(data) or as_table(data)
-    elif weights is not None or subset is not None:
+    has_formulas = any(isinstance(entry, str) for entry in entries)
+    held: Any = (as_source(data) or as_table(data)) if has_formulas else None
+    if not has_formulas and (weights is not None or subset is not None):
         raise OptionError("weights and subset go with formulas. Give them to the models instead.")
     entries = [
-        ols(e, data, weights=weights, subset=subset) if isinstance(e, str) else e for e in entries
+        ols(e, held, weights=weights, subset=subset) if isinstance(e, str) else e for e in entries
     ]
     models, estimators = zip(*map(_subject, entries))
-    samples = _common_rows([model.rows.in_memory("Cross-validation") for model in models])
+    samples = _common_rows(
+        [model._spec.checked_rows().in_memory("Cross-validation") for model in models]
+    )
+    if (
+        groups is None
+        and time is None
+        and (np.ndim(folds) == 0 and folds not in samples[0].table.names)
+    ):
+        results = (entry._covariance for entry in entries if isinstance(entry, InferentialResult))
+        groups, time = kept_together(samples, [covariance.dependence for covariance in results])
+        if isinstance(folds, str) or repeats != 1:
+            time = None  # the user has asked for something that does not go forward
     splits = make_folds(samples[0], folds, groups, seed, repeats, time)
     errors = [
         np.array(
-            [held_out_errors(m.plan, s, split, e) for m, s, e in zip(models, samples, estimators)]
+            [
+                held_out_errors(m._spec.plan, s, split, e)
+                for m, s, e in zip(models, samples, estimators)
+            ]
         )
         for split in splits
     ]
     scores = score_folds(samples[0], splits, errors)
-    names = list(formulas) if isinstance(formulas, Mapping) else list(map(_name, entries, models))
+    names = list(named or map(_name, entries, models))
     scheme = "leave-one-out" if splits[0].is_leave_one_out else count(len(splits[0].tested), "fold")
-    scheme += ", forward in time" * splits[0].forward + f", repeated {repeats} times" * (
-        repeats > 1
-    )
+    if splits[0].forward:
+        scheme += ", forward in time"
+    if groups is not None:
+        scheme += f", grouped by {groups}" if isinstance(groups, str) else ", in groups"
+    if repeats > 1:
+        scheme += f", repeated {repeats} times"
     table = TableFrame(np.array(scores[:-1]).T, names, list(scores._fields[:-1]))
     return table.titled(
         f"Cross-validation of {models[0].endog_names}: {scheme}, {scores.nobs:,} rows"
@@ -115,7 +137,7 @@ def _subject(entry: Any) -> tuple[Model, Estimator | None]:
         raise OptionError(
             f"cross_validate takes formulas, models and results, not a {type(entry).__name__}."
         )
-    if isinstance(model, KnownCovarianceModel | AutoregressiveModel | MultivariateModel):
+    if isinstance(model, GeneralizedModel | MultivariateModel):
         raise UnavailableError(
             "Cross-validation is for one response and independent rows. Pass its formula."
         )
@@ -124,15 +146,15 @@ def _subject(entry: Any) -> tuple[Model, Estimator | None]:
     return model, functools.partial(_continued, model, options)
 
 
-def _continued(model: Any, options: Mapping[str, Any], start: Fit) -> Fit:
-    return model.continued(start, **options)._fit
+def _continued(model: Any, options: Mapping[str, Any], start: Observations) -> Estimate:
+    own = {name: value for name, value in options.items() if not name.startswith("cov_")}
+    return model._continued(start, **own)._fit
 
 
-def _name(entry: Any, model: Any) -> str:
+def _name(entry: Entry, model: Model) -> str:
     if isinstance(model, LeastSquaresModel):
-        return model.description
-    method = entry._method if isinstance(entry, Result) else model.method
-    return f"{method}: {model.description}"
+        return model._spec.description
+    return f"{entry._method}: {model._spec.description}"  # type: ignore[union-attr]
 
 
 def _common_rows(samples: list[Sample]) -> list[Sample]:

@@ -8,8 +8,7 @@ from linreg.arrays import Array
 from linreg.covariance.covariance import Covariance, Quantities
 from linreg.data.columns import floats, kind_of
 from linreg.errors import LimitError, UnavailableError
-from linreg.fit.record import Fit
-from linreg.fit.whitening import Whitened
+from linreg.fit.observations import Observations
 from linreg.inference.grid import (
     Axis,
     Grid,
@@ -29,13 +28,14 @@ _CURVE_POINTS = 150
 
 
 def effect(
-    fit: Fit, covariance: Covariance, ax: Any, name: str, by: str | None, alpha: float
+    observed: Observations, covariance: Covariance, ax: Any, name: str, by: str | None, alpha: float
 ) -> Any:
     """Other covariates are at their means and other factors averaged; points are moved to match."""
+    fit = observed.estimate
     require_level(fit)
     sample, grid, inputs = (
-        fit.rows.in_memory("A plot"),
-        reference_grid(fit),
+        observed.rows.in_memory("A plot"),
+        reference_grid(observed),
         input_columns(fit.design),
     )
     axis = _find_axis(grid, name, inputs)
@@ -49,7 +49,7 @@ def effect(
         *(column for g in groups.values() for column in g),
     }
     is_adjusted = not shown.issuperset(inputs) or (by is not None and by in grid.means)
-    has_one_variance = sample.weights is None and not isinstance(fit.transform, Whitened)
+    has_one_variance = sample.weights is None and not fit.transform.mixes_rows
     ax, entries = canvas.one_panel(ax), []
     for at, ((label, group), colour) in enumerate(zip(groups.items(), COLOURS)):
         rows = members == at
@@ -60,7 +60,7 @@ def effect(
             fit, covariance, *averaged_rows(fit.design, grid, [s | group for s in settings])
         )
         y = (
-            np.interp(x[rows], places, mean.value) + fit.resid[rows]
+            np.interp(x[rows], places, mean.value) + observed.resid[rows]
             if is_adjusted
             else sample.response()[rows]
         )

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from linreg.covariance.covariance import Quantities, coefficient_directions
+from linreg.covariance.covariance import Quantities
 from linreg.data.columns import floats, kind_of
 from linreg.errors import FormulaError, LimitError, UnavailableError, did_you_mean, listing
-from linreg.fit.record import Fit
+from linreg.fit.observations import Observations
 from linreg.inference.grid import input_columns
 from linreg.plots import canvas
 from linreg.plots.canvas import ACCENT, GUIDE, POINTS
@@ -17,23 +17,25 @@ from linreg.plots.checks import name_worst
 _MOST_ROWS = 200
 
 
-def added_variable(fit: Fit, ax: Any, column: int, labels: int) -> Any:
+def added_variable(observed: Observations, ax: Any, column: int, labels: int) -> Any:
     """The response against one column, both less what the others explain."""
-    direction = coefficient_directions(fit)[column]
-    blocks = fit.scored_blocks(fit.rows.in_memory("A plot"))
+    fit = observed.estimate
+    direction = fit.directions[column]
+    blocks = fit.scored_blocks(observed.rows.in_memory("A plot"))
     x = np.concatenate([rows @ direction for _, rows, _ in blocks]) / direction.dot(direction)
     slope = fit.solution.coef[column]
-    y = slope * x + fit.weighted_resid
+    y = slope * x + observed.weighted_resid
     canvas.cloud(ax, x, y)
     ends = np.array([x.min(), x.max()])
     ax.plot(ends, slope * ends, color=ACCENT, linewidth=1.4)
-    name_worst(ax, fit, x, y, np.abs(x * fit.weighted_resid), labels)
+    name_worst(ax, observed, x, y, np.abs(x * observed.weighted_resid), labels)
     names = f"{fit.design.names[column]} | others", f"{fit.design.response} | others"
     return canvas.describe(ax, f"Added variable: slope {slope:.4g}", *names)
 
 
-def curve_columns(fit: Fit, wanted: Sequence[str] | None) -> Sequence[str]:
+def curve_columns(observed: Observations, wanted: Sequence[str] | None) -> Sequence[str]:
     """The numeric columns that enter outside factors and interactions; or ``wanted``, checked."""
+    fit = observed.estimate
     design, inputs = fit.design, input_columns(fit.design)
     mixed = {
         name
@@ -42,7 +44,9 @@ def curve_columns(fit: Fit, wanted: Sequence[str] | None) -> Sequence[str]:
         if len(design.inputs(term)) > 1 or set(term.variables) & set(design.factors)
     }
     held = {name for term in design.terms for name in design.inputs(term)} - mixed
-    alone = [n for n in inputs if n in held and kind_of(fit.sample.table.column(n)) == "number"]
+    alone = [
+        n for n in inputs if n in held and kind_of(observed.sample.table.column(n)) == "number"
+    ]
     for name in wanted or ():
         if name in mixed:
             raise UnavailableError(f"{name!r} is a factor or in an interaction. Use plot.effect.")
@@ -57,17 +61,18 @@ def nothing_to_draw(name: str, known: list[str]) -> FormulaError:
     return FormulaError(f"There is no {name!r} to draw.{hint}")
 
 
-def partial_residual(fit: Fit, ax: Any, name: str) -> Any:
+def partial_residual(observed: Observations, ax: Any, name: str) -> Any:
     """What the terms of one column contribute, plus the residual, against that column."""
-    x, coef = floats(fit.sample.column(name)), fit.solution.coef
+    fit = observed.estimate
+    x, coef = floats(observed.sample.column(name)), fit.solution.coef
     own = [at for t in fit.design.terms if name in fit.design.inputs(t) for at in t.columns]
-    part = fit.sample.times(coef * np.isin(np.arange(len(coef)), own))
+    part = observed.sample.times(coef * np.isin(np.arange(len(coef)), own))
     part -= part.mean()
-    canvas.cloud(ax, x, part + fit.resid)
+    canvas.cloud(ax, x, part + observed.resid)
     order = np.argsort(x)
     order = order[np.unique(np.searchsorted(x[order], np.linspace(x.min(), x.max(), 300)))]
     ax.plot(x[order], part[order], color="black", linewidth=1.1, linestyle="--")
-    canvas.smoother(ax, x, part + fit.resid)
+    canvas.smoother(ax, x, part + observed.resid)
     canvas.legend(ax, list(zip(ax.lines[-2:], ("model", "smoother"))))
     return canvas.describe(ax, "Partial residuals", name, "Component + residual")
 

@@ -95,6 +95,11 @@ def resolved(value: float, se: float, digits: int) -> int:
     return min(max(digits, math.floor(math.log10(min(abs(value) / se, 1e15))) + 3), 15)
 
 
+def share(value: float, digits: int) -> int:
+    """Enough digits that a share near 1 does not read as 1."""
+    return min(15, max(digits, 2 - math.floor(math.log10(1 - value)))) if value < 1 else digits
+
+
 def pvalue(value: float) -> Number:
     """Three digits, however small."""
     if value < 1e-300:

@@ -3,31 +3,29 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, overload
 
 import pandas as pd
 
 from linreg.arrays import Array
-from linreg.covariance.covariance import Quantities, coefficient_values
-from linreg.errors import OptionError
-from linreg.fit.record import Fit
-from linreg.inference.prediction import predict_rows, score_errors
-from linreg.inference.standardize import standardized_values, to_standard_units
-from linreg.options import fraction, public, whole
-from linreg.render.content import Cell, Content, Number, Section, number
-from linreg.render.table import Summary
-from linreg.render.text import printable
-from linreg.results.comparison import ModelColumn
-from linreg.results.prediction import Predictor
-from linreg.results.summary import (
-    describe_absorbed,
-    describe_rows,
-    statistics_section,
-    values_section,
+from linreg.choices import (
+    Unseen,
 )
+from linreg.data.kinds import Data, InMemory
+from linreg.fit import goodness
+from linreg.fit.observations import Observations
+from linreg.inference.prediction import predict_rows, score_errors
+from linreg.inference.standardize import standardized_values
+from linreg.options import fraction, public, whole
+from linreg.render.content import Cell, Number
+from linreg.render.table import Summary
+from linreg.results.comparison import ModelColumn
+from linreg.results.prediction import Predictor, Request
+from linreg.results.summary import Description, in_brief, summarize
 from linreg.rows.build import new_sample
 
-_REPR_ROWS = 12
+if TYPE_CHECKING:
+    from linreg.models.base import Model
 
 
 # Making an index of strings takes a tenth of a small fit, and a loop of fits repeats its names.
@@ -56,29 +54,41 @@ class Result(ABC):
     _method: str
 
     def __init__(
-        self, model: Any, fit: Fit, options: Mapping[str, Any], notes: Sequence[str] = ()
+        self,
+        model: "Model",
+        observed: Observations,
+        options: Mapping[str, Any],
+        notes: Sequence[str] = (),
     ) -> None:
-        self.model, self._fit, self._options, self._notes = model, fit, options, tuple(notes)
+        self.model, self._spec = model, model._spec
+        self._observed, self._fit = observed, observed.estimate
+        self._options, self._notes = options, tuple(notes)
+
+    @property
+    def _rows(self) -> Observations:
+        """For whatever reads the rows again."""
+        return self._observed.checked()
 
     @property
     def _names(self) -> pd.Index:
-        labels = self.model.labels
+        matrices = self._spec.plan.matrices
+        labels = matrices.labels if matrices else None
         return (label_index(tuple(self._fit.design.names)) if labels is None else labels).view()
 
     def _by_coefficient(self, values: Array) -> pd.Series:
-        if self.model.gives_arrays:
+        if self._spec.gives_arrays:
             return values.copy()
         return pd.Series(values.copy(), self._names, copy=False)
 
     def _by_row(self, values: Array) -> pd.Series:
-        if self.model.gives_arrays:
+        if self._spec.gives_arrays:
             return values.copy()
-        return pd.Series(values, self._fit.sample.index, copy=True)
+        return pd.Series(values, self._observed.sample.index, copy=True)
 
     @property
     def params(self) -> pd.Series:
         """The coefficients. That of an aliased column is NaN."""
-        return self._by_coefficient(coefficient_values(self._fit))
+        return self._by_coefficient(self._fit.params)
 
     @property
     def nobs(self) -> float:
@@ -93,23 +103,29 @@ class Result(ABC):
     @property
     def fittedvalues(self) -> pd.Series:
         """X b, plus any offset and absorbed effects, on the index of the rows used."""
-        return self._by_row(self._fit.checked().fitted)
+        return self._by_row(self._rows.fitted)
 
     @property
     def resid(self) -> pd.Series:
         """The response less the fitted values; not weighted."""
-        return self._by_row(self._fit.checked().resid)
+        return self._by_row(self._rows.resid)
 
     @property
     def rmse(self) -> float:
         """The root mean squared residual, sqrt(ssr / n)."""
-        return (self._fit.ssr / self._fit.nobs) ** 0.5
+        return goodness.rmse(self._fit)
 
     @property
     def _predictor(self) -> Predictor:
-        return Predictor(self.model, self._fit, None)
+        return Predictor(self._spec, self._observed)
 
-    def predict(self, new: Any = None, interval: None = None) -> Any:
+    @overload
+    def predict(self, new: None = None, *, unseen: Unseen = ...) -> Array: ...
+    @overload
+    def predict(self, new: InMemory, *, unseen: Unseen = ...) -> pd.Series: ...
+    def predict(
+        self, new: InMemory | None = None, interval: None = None, *, unseen: Unseen = "raise"
+    ) -> Any:
         """Predict the response.
 
         Parameters
@@ -118,6 +134,8 @@ class Result(ABC):
             New rows; by default those of the fit. A Dask DataFrame gives a lazy result.
         interval : None
             This kind of fit has no intervals.
+        unseen : {"raise", "nan"}
+            What a row with a new level, or with a value that a transform cannot take, gets.
 
         Returns
         -------
@@ -131,9 +149,9 @@ class Result(ABC):
         0    24.37
         dtype: float64
         """
-        return self._predictor.predict(new, interval, 0.05, None)
+        return self._predictor.predict(new, Request(interval, 0.05, None, unseen))
 
-    def score(self, new: Any, alpha: float = 0.05) -> pd.Series:
+    def score(self, new: InMemory, alpha: float = 0.05) -> pd.Series:
         """Measure accuracy on new rows that have the response.
 
         Parameters
@@ -155,12 +173,12 @@ class Result(ABC):
         >>> result.score(auto[1::2])[:3].round(3).tolist()
         [4.175, 3.598, 4.681]
         """
-        sample = new_sample(self._fit.design, self.model.new_table(new), with_response=True)
+        sample = new_sample(self._fit.design, self._spec.new_table(new), with_response=True)
         return pd.Series(
             score_errors(sample.response(), predict_rows(self._fit, sample).mean, alpha)
         )
 
-    def update(self, formula: str = ". ~ .", data: Any = None) -> Self:
+    def update(self, formula: str = ". ~ .", data: Data | None = None) -> Self:
         """Refit with a changed formula or on other data, with the same options.
 
         Parameters
@@ -175,7 +193,7 @@ class Result(ABC):
         >>> ols("mpg ~ weight + year", auto).fit().update(". ~ . - year + C(origin)").model.formula
         'mpg ~ weight + C(origin)'
         """
-        return self.model.updated(formula, data, self._options).fit(**self._options)
+        return self.model._refit(formula, data, self._options)
 
     def tidy(self, standardized: bool = False) -> pd.DataFrame:
         """A row for each coefficient.
@@ -194,9 +212,7 @@ class Result(ABC):
         Intercept       NaN
         weight         -0.7
         """
-        values = coefficient_values(self._fit)
-        if standardized:
-            values = standardized_values(self._fit, to_standard_units(self._fit))
+        values = standardized_values(self._fit) if standardized else self._fit.params
         return pd.DataFrame({"estimate": values}, self._names.rename("term"))
 
     def glance(self) -> pd.DataFrame:
@@ -220,7 +236,7 @@ class Result(ABC):
         >>> ols("mpg ~ horsepower", auto).fit().augment().columns[-5:].tolist()
         ['fitted', 'resid', 'leverage', 'std_resid', 'cooks_d']
         """
-        sample = self._fit.checked().rows.in_memory("augment()")
+        sample = self._rows.rows.in_memory("augment()")
         frame = sample.table.frame().take(sample.positions)
         for name, values in self._augmented().items():
             while name in frame.columns:
@@ -229,7 +245,7 @@ class Result(ABC):
         return frame
 
     def _augmented(self) -> dict[str, Array]:
-        return {"fitted": self._fit.fitted, "resid": self._fit.resid}
+        return {"fitted": self._observed.fitted, "resid": self._observed.resid}
 
     def summary(
         self,
@@ -265,69 +281,30 @@ class Result(ABC):
         ...
         """
         alpha, digits = fraction("alpha", alpha), whole("digits", digits, 1, 16)
-        sections = [
-            self._coefficient_section(alpha, digits),
-            statistics_section(self._statistics(digits)),
-        ]
-        if xname is not None:
-            if len(xname) != len(sections[0].rows):
-                raise OptionError(f"xname needs {len(sections[0].rows)} names, one a coefficient.")
-            rows = [[str(name), *row[1:]] for name, row in zip(xname, sections[0].rows)]
-            sections[0] = sections[0]._replace(rows=rows)
-        lead = [self._heading] * bool(title) + [f"Response: {yname}"] * bool(yname) + self._lead()
-        if absorbed := describe_absorbed(self._fit):
-            lead.append(f"Absorbed: {', '.join(absorbed)}")
-        notes = [f"Note: {note}" for note in (*self._troubles(), *self._notes)]
-        return Summary(Content(title or self._heading, lead, sections + self._checks(), notes))
+        return summarize(self._description(digits), alpha, digits, title, xname, yname)
 
     @property
     def _heading(self) -> str:
-        return f"{self._method}: {self.model.description}"
-
-    def _lead(self) -> list[str]:
-        return [describe_rows(self._fit)]
-
-    def _coefficient_section(self, alpha: float, digits: int) -> Section:
-        return values_section(
-            self._fit.design.names, {"estimate": coefficient_values(self._fit)}, digits
-        )
+        return f"{self._method}: {self._spec.description}"
 
     @abstractmethod
     def _statistics(self, digits: int) -> list[tuple[str, Number]]:
         """What the summary says of the whole fit, the most telling first."""
 
-    def _checks(self) -> list[Section]:
-        return []
+    def _description(self, digits: int) -> Description:
+        """What ``summary`` says. Each kind of result adds to it."""
+        return Description(self._heading, self._fit, self._statistics(digits), self._notes)
 
-    def _troubles(self) -> list[str]:
-        return []
-
-    def _column(self, digits: int, estimates: Quantities | None = None) -> ModelColumn:
-        """This result's part of ``compare``."""
+    def _column(self, digits: int) -> ModelColumn:
+        """What ``compare`` says. Each kind of result adds to it."""
         fit = self._fit
         facts: dict[str, Cell] = {
             "Response": fit.design.response,
             "Method": self._method,
             "n": f"{fit.nobs:,}",
+            "Absorbed": ", ".join(fit.transform.describe(fit.design)),
         }
-        return ModelColumn(fit.design, coefficient_values(fit), estimates, facts)
+        return ModelColumn(fit.design, fit.params, None, facts)
 
     def __repr__(self) -> str:
-        label, value = self._statistics(4)[0]
-        names = list(map(printable, self._fit.design.names[:_REPR_ROWS]))
-        values = list(map(number, coefficient_values(self._fit)[:_REPR_ROWS]))
-        wide, whole_wide = (
-            max(map(len, names), default=0),
-            max((len(v.whole) for v in values), default=0),
-        )
-        lines = [
-            f"  {n:<{wide}}  {v.whole:>{whole_wide + 2}}{v.fraction}" for n, v in zip(names, values)
-        ]
-        if others := len(self._fit.design.names) - len(names):
-            lines.append(f"  ... and {others:,} more; see summary()")
-        return "\n".join(
-            [
-                *map(printable, [self._heading, f"{describe_rows(self._fit)}, {label} {value}"]),
-                *lines,
-            ]
-        )
+        return in_brief(self._heading, self._fit, *self._statistics(4)[0])

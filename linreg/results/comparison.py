@@ -76,7 +76,9 @@ def side_by_side(
     notes = [note] if note and any(model.estimates is not None for model in models) else []
     if layout.stars:
         notes.append("Stars: " + ", ".join(f"{stars} p < {p}" for p, stars in _STARS[::-1]) + ".")
-    return Content(caption, [], [Section(rows, ["", *headers], [rule] * bool(rule))], notes, label)
+    return Content(
+        caption, [], [Section(rows, ["", *headers], [rule] if rule else [])], notes, label
+    )
 
 
 def _cells(model: ModelColumn, layout: Layout) -> Iterator[tuple[Number, Number]]:

@@ -2,17 +2,21 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from linreg.choices import (
+    Sign,
+    Trend,
+)
 from linreg.covariance.covariance import Covariance
+from linreg.data.kinds import PerRow
 from linreg.diagnostics import boxcox, collinearity, residuals, serial
 from linreg.diagnostics.findings import Finding, examine
 from linreg.diagnostics.influence import Deletions
 from linreg.errors import count
-from linreg.fit.record import Fit
+from linreg.fit.observations import Observations
 from linreg.options import fraction, public
 from linreg.render.content import Content, Section
 from linreg.render.table import Printable
@@ -49,17 +53,19 @@ class Diagnostics(Printable):
     'Add it: update(". ~ . + I(horsepower**2)").'
     """
 
-    def __init__(self, fit: Fit, covariance: Covariance, heading: str, has_formula: bool) -> None:
-        self._unchecked, self._covariance, self._heading = fit, covariance, heading
-        self._has_formula = has_formula
+    def __init__(
+        self, observed: Observations, covariance: Covariance, heading: str, has_formula: bool
+    ) -> None:
+        self._observed, self._covariance, self._heading = observed, covariance, heading
+        self._fit, self._has_formula = observed.estimate, has_formula
 
     @property
-    def _fit(self) -> Fit:
-        return self._unchecked.checked()
+    def _rows(self) -> Observations:
+        return self._observed.checked()
 
     @cached_property
     def _findings(self) -> list[Finding]:
-        return examine(self._fit, self._covariance, self._has_formula)
+        return examine(self._rows, self._covariance, self._has_formula)
 
     @property
     def findings(self) -> dict[str, Finding]:
@@ -82,7 +88,7 @@ class Diagnostics(Printable):
             if self.problems
             else "Nothing stands out."
         )
-        if self._unchecked.df_resid < 20:
+        if self._fit.df_resid < 20:
             lead += " With so few rows, these checks can miss much."
         if "Non-linearity" in self.problems and len(self.problems) > 1:
             lead += " Mend the curve first: it can cause the others."
@@ -96,7 +102,7 @@ class Diagnostics(Printable):
         >>> round(ols("mpg ~ horsepower", auto).fit().diagnostics.breusch_pagan().statistic, 3)
         8.753
         """
-        return HypothesisTest(*residuals.breusch_pagan(self._fit))
+        return HypothesisTest(*residuals.breusch_pagan(self._rows))
 
     def white(self) -> HypothesisTest:
         """As ``breusch_pagan``, with the columns' squares and products as well.
@@ -106,10 +112,10 @@ class Diagnostics(Printable):
         >>> ols("mpg ~ horsepower + weight", auto).fit().diagnostics.white().df
         5
         """
-        return HypothesisTest(*residuals.white(self._fit))
+        return HypothesisTest(*residuals.white(self._rows))
 
     def goldfeld_quandt(
-        self, order_by: Any = None, drop: float = 0, alternative: str = "increasing"
+        self, order_by: PerRow | None = None, drop: float = 0, alternative: Trend = "increasing"
     ) -> HypothesisTest:
         """Test for unequal variance: the error variance of the later rows over the earlier.
 
@@ -126,9 +132,9 @@ class Diagnostics(Printable):
         >>> ols("mpg ~ horsepower", auto).fit().diagnostics.goldfeld_quandt("fitted").df
         (194, 194)
         """
-        return HypothesisTest(*residuals.goldfeld_quandt(self._fit, order_by, drop, alternative))
+        return HypothesisTest(*residuals.goldfeld_quandt(self._rows, order_by, drop, alternative))
 
-    def durbin_watson(self, alternative: str = "positive") -> HypothesisTest:
+    def durbin_watson(self, alternative: Sign = "positive") -> HypothesisTest:
         """Test for correlation of neighbouring rows: ``sum(diff(e)²) / sum(e²)``, 2 if none.
 
         The p-value is exact below 100 rows, and otherwise normal with exact moments, as in R.
@@ -142,7 +148,7 @@ class Diagnostics(Printable):
         >>> round(ols("mpg ~ horsepower", auto).fit().diagnostics.durbin_watson().statistic, 3)
         0.92
         """
-        return HypothesisTest(*serial.durbin_watson(self._fit, alternative))
+        return HypothesisTest(*serial.durbin_watson(self._rows, alternative))
 
     def breusch_godfrey(self, order: int = 1) -> HypothesisTest:
         """Test for serial correlation: n R² of the residuals on X and ``order`` of their lags.
@@ -152,7 +158,7 @@ class Diagnostics(Printable):
         >>> ols("mpg ~ horsepower", auto).fit().diagnostics.breusch_godfrey(order=2).df
         2
         """
-        return HypothesisTest(*residuals.breusch_godfrey(self._fit, order))
+        return HypothesisTest(*residuals.breusch_godfrey(self._rows, order))
 
     def reset(self, power: int = 3) -> HypothesisTest:
         """Ramsey's test for a missed curve: F for adding fitted values to powers 2 to ``power``.
@@ -162,7 +168,7 @@ class Diagnostics(Printable):
         >>> ols("mpg ~ horsepower", auto).fit().diagnostics.reset().df
         (2, 388)
         """
-        return HypothesisTest(*residuals.reset(self._fit, power))
+        return HypothesisTest(*residuals.reset(self._rows, power))
 
     def shapiro(self) -> HypothesisTest:
         """The Shapiro-Wilk test of normality, for up to 5,000 rows.
@@ -172,7 +178,7 @@ class Diagnostics(Printable):
         >>> round(ols("mpg ~ horsepower", auto).fit().diagnostics.shapiro().statistic, 3)
         0.982
         """
-        return HypothesisTest(*residuals.shapiro(self._fit))
+        return HypothesisTest(*residuals.shapiro(self._rows))
 
     def jarque_bera(self) -> HypothesisTest:
         """Test for normality: ``n (skewness² + (kurtosis - 3)² / 4) / 6``.
@@ -182,7 +188,7 @@ class Diagnostics(Printable):
         >>> round(ols("mpg ~ horsepower", auto).fit().diagnostics.jarque_bera().statistic, 2)
         17.3
         """
-        return HypothesisTest(*residuals.jarque_bera(self._fit))
+        return HypothesisTest(*residuals.jarque_bera(self._rows))
 
     def vif(self) -> pd.DataFrame:
         """Variance inflation by term: ``1 / (1 - R²)`` of a column on the others, generalized.
@@ -199,9 +205,7 @@ class Diagnostics(Printable):
         [3.96, 3.96]
         """
         columns = ["term", "gvif", "df", "gvif_adj"]
-        return pd.DataFrame(collinearity.inflation(self._unchecked), columns=columns).set_index(
-            "term"
-        )
+        return pd.DataFrame(collinearity.inflation(self._fit), columns=columns).set_index("term")
 
     def collinearity(self) -> pd.DataFrame:
         """Belsley's condition indices, of columns scaled to length 1; the worst first.
@@ -218,8 +222,8 @@ class Diagnostics(Printable):
         >>> table["involved"][0]
         ['Intercept', 'year']
         """
-        indices, shares = (part[::-1] for part in collinearity.condition_indices(self._unchecked))
-        names = np.array(self._unchecked.design.names, dtype=object)[self._unchecked.basis.kept]
+        indices, shares = (part[::-1] for part in collinearity.condition_indices(self._fit))
+        names = np.array(self._fit.design.names, dtype=object)[self._fit.basis.kept]
         involved = [names[row > 0.5].tolist() for row in shares]
         front = pd.DataFrame({"condition_index": indices, "involved": involved})
         return pd.concat([front, pd.DataFrame(shares, columns=names)], axis=1)
@@ -240,14 +244,16 @@ class Diagnostics(Printable):
         >>> ols("mpg ~ horsepower", auto).fit().diagnostics.outliers().index.tolist()
         [320, 327]
         """
-        fit, deletions = self._fit, Deletions(self._fit)
-        sizes, pvalues = np.abs(deletions.studentized), deletions.outlier_pvalues()[1]
-        flagged = (sizes > 3) | (pvalues < fraction("alpha", alpha)) | (deletions.cooks > 0.5)
-        rows = np.flatnonzero(flagged | (fit.leverage == 1))
-        rows = rows[np.argsort(-sizes[rows])]
-        columns = np.array([deletions.studentized, pvalues, fit.leverage, deletions.cooks]).T[rows]
+        deletions = Deletions(self._rows)
+        rows, pvalues = (
+            deletions.worth_a_look(fraction("alpha", alpha)),
+            deletions.outlier_pvalues()[1],
+        )
+        columns = np.array(
+            [deletions.studentized, pvalues, self._observed.leverage, deletions.cooks]
+        ).T[rows]
         names = ["student_resid", "bonferroni_p", "leverage", "cooks_d"]
-        return pd.DataFrame(columns, fit.sample.index[rows], names)
+        return pd.DataFrame(columns, self._observed.sample.index[rows], names)
 
     def boxcox(self, alpha: float = 0.05) -> BoxCox:
         """The profile likelihood of ``(y**power - 1) / power`` and its maximum.
@@ -257,6 +263,6 @@ class Diagnostics(Printable):
         >>> round(ols("mpg ~ weight", auto).fit().diagnostics.boxcox().power, 2)
         -0.34
         """
-        *found, profile = boxcox.boxcox(self._fit, alpha)
+        *found, profile = boxcox.boxcox(self._rows, alpha)
         llf = pd.Series(profile, name="llf").rename_axis("power")
         return BoxCox(found[0], found[1], found[2], llf)

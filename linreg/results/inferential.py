@@ -3,34 +3,37 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from linreg.arrays import Array
-from linreg.covariance.cluster import few_clusters
-from linreg.covariance.covariance import (
-    Covariance,
-    Quantities,
-    coefficient_directions,
-    coefficients,
+from linreg.choices import (
+    Adjust,
+    Interval,
+    Unseen,
 )
-from linreg.distributions import chi2_pvalue, f_pvalue
+from linreg.covariance.covariance import Covariance, Quantities
+from linreg.data.kinds import InMemory, PerRow
 from linreg.errors import OptionError
-from linreg.fit.record import Fit
+from linreg.fit.observations import Observations
 from linreg.fit.troubles import aliased_names, remarks, troubles
 from linreg.inference import hypotheses, means
+from linreg.inference.grid import Grid, reference_grid
 from linreg.inference.restrictions import describe_restriction, read_restrictions
 from linreg.inference.slopes import slopes
 from linreg.inference.standardize import standardized_estimates
 from linreg.options import public
-from linreg.render.content import Section
 from linreg.results.base import Result
 from linreg.results.comparison import ModelColumn
-from linreg.results.prediction import Predictor
-from linreg.results.summary import describe_rows, estimates_section
-from linreg.results.tests import ContrastTests, WaldTest, estimates_frame
+from linreg.results.prediction import Predictor, Request
+from linreg.results.summary import Description
+from linreg.results.tests import ContrastTests, Hypothesis, WaldTest, estimates_frame
+
+if TYPE_CHECKING:
+    from linreg.models.base import Model
 
 
 @public
@@ -45,18 +48,18 @@ class InferentialResult(Result):
 
     def __init__(
         self,
-        model: Any,
-        fit: Fit,
+        model: "Model",
+        observed: Observations,
         covariance: Covariance,
         options: Mapping[str, Any],
         notes: Sequence[str] = (),
     ) -> None:
-        super().__init__(model, fit, options, notes)
+        super().__init__(model, observed, options, notes)
         self._covariance = covariance
 
     @cached_property
     def _estimates(self) -> Quantities:
-        return coefficients(self._fit, self._covariance)
+        return hypotheses.coefficients(self._fit, self._covariance)
 
     @property
     def bse(self) -> pd.Series:
@@ -111,8 +114,8 @@ class InferentialResult(Result):
         >>> round(float(ols("mpg ~ horsepower", auto).fit().cov_params().iloc[0, 1]), 5)
         -0.00434
         """
-        matrix = self._covariance.between(coefficient_directions(self._fit))
-        return matrix if self.model.gives_arrays else pd.DataFrame(matrix, self._names, self._names)
+        matrix = self._covariance.between(self._fit.directions)
+        return matrix if self._spec.gives_arrays else pd.DataFrame(matrix, self._names, self._names)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Confidence limits, ``params ± t * bse``, in columns 0 and 1.
@@ -128,7 +131,7 @@ class InferentialResult(Result):
         [-0.1705, -0.1452]
         """
         limits = np.array(self._estimates.interval(alpha)).T
-        return limits if self.model.gives_arrays else pd.DataFrame(limits, self._names)
+        return limits if self._spec.gives_arrays else pd.DataFrame(limits, self._names)
 
     def _in_units(self, standardized: bool) -> Quantities:
         return (
@@ -156,16 +159,33 @@ class InferentialResult(Result):
 
     @property
     def _predictor(self) -> Predictor:
-        return Predictor(self.model, self._fit, self._covariance)
+        return Predictor(self._spec, self._observed, self._covariance)
 
+    @overload
+    def predict(self, new: None = None, *, unseen: Unseen = ...) -> Array: ...
+    @overload
+    def predict(self, new: InMemory, *, unseen: Unseen = ...) -> pd.Series: ...
+    @overload
+    def predict(self, *, exog: InMemory, unseen: Unseen = ...) -> pd.Series: ...
+    @overload
     def predict(
         self,
-        new: Any = None,
-        interval: str | None = None,
-        alpha: float = 0.05,
-        weights: Any = None,
+        new: InMemory | None = ...,
+        interval: Interval = ...,
+        alpha: float = ...,
+        weights: PerRow | None = ...,
         *,
-        exog: Any = None,
+        unseen: Unseen = ...,
+    ) -> pd.DataFrame: ...
+    def predict(
+        self,
+        new: InMemory | None = None,
+        interval: Interval | None = None,
+        alpha: float = 0.05,
+        weights: PerRow | None = None,
+        *,
+        unseen: Unseen = "raise",
+        exog: InMemory | None = None,
     ) -> Any:
         """Predict the response.
 
@@ -180,6 +200,8 @@ class InferentialResult(Result):
             One minus the level.
         weights : str, Series, array or float, optional
             The new rows' weights. By default, the column that weighted the fit.
+        unseen : {"raise", "nan"}
+            What a row with a new level, or with a value that a transform cannot take, gets.
         exog
             statsmodels' name for ``new``.
 
@@ -197,9 +219,11 @@ class InferentialResult(Result):
              fit  lower  upper
         0  24.47  14.81  34.12
         """
-        return self._predictor.predict(exog if new is None else new, interval, alpha, weights)
+        return self._predictor.predict(
+            exog if new is None else new, Request(interval, alpha, weights, unseen)
+        )
 
-    def t_test(self, hypothesis: Any) -> ContrastTests:
+    def t_test(self, hypothesis: Hypothesis) -> ContrastTests:
         """Test each of some linear restrictions: ``t = (l'b - q) / sqrt(l'Vl)``.
 
         Parameters
@@ -220,7 +244,7 @@ class InferentialResult(Result):
         return ContrastTests(labels, estimates, nulls, self._covariance.label)
 
     def wald_test(
-        self, hypothesis: Any, use_f: bool | None = None, scalar: bool = True
+        self, hypothesis: Hypothesis, use_f: bool | None = None, scalar: bool = True
     ) -> WaldTest:
         """Test restrictions jointly: ``W = (Lb - q)' inv(LVL') (Lb - q)``.
 
@@ -242,16 +266,14 @@ class InferentialResult(Result):
         """
         names, covariance = self._fit.design.names, self._covariance
         rows, nulls = read_restrictions(hypothesis, names)
-        f, df = hypotheses.joint_test(self._fit, covariance, rows, nulls)
+        test = hypotheses.joint_test(self._fit, covariance, rows, nulls)
         null = ", ".join(f"{describe_restriction(r, names)} = {q:g}" for r, q in zip(rows, nulls))
         null += f" (standard errors: {covariance.label})"
         if self.use_t if use_f is None else use_f:
-            p = float(f_pvalue(f, df, covariance.df))
-            return WaldTest("F", null, f, p, (df, covariance.df), f, df, covariance.df)
-        p = float(chi2_pvalue(f * df, df))
-        return WaldTest("Wald chi-squared", null, f * df, p, df, f, df, math.inf)
+            return WaldTest("F", null, test.f, test.pvalue, test[1:], *test)
+        return WaldTest("Wald chi-squared", null, *test.as_chi2(), test.df_num, *test[:2], math.inf)
 
-    def f_test(self, hypothesis: Any) -> WaldTest:
+    def f_test(self, hypothesis: Hypothesis) -> WaldTest:
         """``wald_test`` as an F test.
 
         Examples
@@ -262,7 +284,9 @@ class InferentialResult(Result):
         """
         return self.wald_test(hypothesis, use_f=True)
 
-    def delta_method(self, function: Callable[[pd.Series], Any], alpha: float = 0.05) -> Any:
+    def delta_method(
+        self, function: Callable[[pd.Series], Any], alpha: float = 0.05
+    ) -> pd.Series | pd.DataFrame:
         """Estimate a smooth function of the coefficients, with variance ``g'Vg`` for gradient g.
 
         Parameters
@@ -295,7 +319,12 @@ class InferentialResult(Result):
         frame = estimates_frame(estimates, alpha, labels_of(example))
         return frame.iloc[0].rename(None) if np.isscalar(example) else frame
 
-    def slopes(self, variable: str, at: Any = None, alpha: float = 0.05) -> pd.DataFrame:
+    def slopes(
+        self,
+        variable: str,
+        at: Mapping[str, Any] | pd.DataFrame | ArrayLike | None = None,
+        alpha: float = 0.05,
+    ) -> pd.DataFrame:
         """The derivative of the fitted mean by a column, through every term that holds it.
 
         Parameters
@@ -319,9 +348,13 @@ class InferentialResult(Result):
         >>> result.slopes("horsepower", at={"weight": [2000, 4000]})["estimate"].round(3).tolist()
         [-0.144, -0.037]
         """
-        settings, estimates = slopes(self._fit.checked(), self._covariance, variable, at)
+        settings, estimates = slopes(self._rows, self._covariance, variable, at)
         frame = estimates_frame(estimates, alpha, None)
         return pd.DataFrame(settings).rename(columns={c: f"{c}_" for c in frame}).join(frame)
+
+    @cached_property
+    def _grid(self) -> Grid:
+        return reference_grid(self._rows)
 
     def marginal_means(self, factor: str, alpha: float = 0.05) -> pd.DataFrame:
         """The fitted mean at each level, with other factors weighted equally and covariates at
@@ -345,13 +378,13 @@ class InferentialResult(Result):
         >>> result.marginal_means("origin")["estimate"].round(2).tolist()
         [22.81, 23.78, 25.14]
         """
-        levels, estimates = means.marginal_means(self._fit.checked(), self._covariance, factor)
+        levels, estimates = means.marginal_means(self._fit, self._covariance, self._grid, factor)
         return estimates_frame(estimates, alpha, pd.Index(levels, name=factor)).drop(
             columns=["t", "pvalue"]
         )
 
     def pairwise(
-        self, factor: str, adjust: str | None = "tukey", alpha: float = 0.05
+        self, factor: str, adjust: Adjust | None = "tukey", alpha: float = 0.05
     ) -> pd.DataFrame:
         """Every difference of two marginal means, first minus second.
 
@@ -376,7 +409,7 @@ class InferentialResult(Result):
         >>> result.pairwise("origin")["pvalue"].round(4).tolist()
         [0.3047, 0.0015, 0.1377]
         """
-        pairs = means.pairwise(self._fit.checked(), self._covariance, factor, adjust, alpha)
+        pairs = means.pairwise(self._fit, self._covariance, self._grid, factor, adjust, alpha)
         value, se, _ = pairs.differences
         return pd.DataFrame(
             {
@@ -386,41 +419,20 @@ class InferentialResult(Result):
                 "se": se,
                 "t": pairs.differences.t(),
                 "pvalue": pairs.pvalues,
-                "lower": value - pairs.margins,
-                "upper": value + pairs.margins,
+                "lower": pairs.lower,
+                "upper": pairs.upper,
             }
         )
 
-    def _lead(self) -> list[str]:
-        label = self._covariance.label
-        errors = (
-            f"standard errors {label}" if self.cov_type == "cluster" else f"{label} standard errors"
-        )
-        return [f"{describe_rows(self._fit)}; {errors}"]
+    def _description(self, digits: int) -> Description:
+        parts, covariance = super()._description(digits), self._covariance
+        notes = *troubles(self._fit), *remarks(self._fit), *covariance.notes, *covariance.cautions
+        return parts._replace(inference=(self._estimates, covariance), notes=(*notes, *parts.notes))
 
-    def _coefficient_section(self, alpha: float, digits: int) -> Section:
-        return estimates_section(self._fit.design.names, self._estimates, alpha, digits)
-
-    def _troubles(self) -> list[str]:
-        fit, covariance = self._fit, self._covariance
-        return [*troubles(fit), *remarks(fit), *covariance.notes, *few_clusters(covariance)]
-
-    def _column(self, digits: int, estimates: Quantities | None = None) -> ModelColumn:
-        column = super()._column(digits, self._estimates)
-        column.facts["Standard errors"] = self._errors
+    def _column(self, digits: int) -> ModelColumn:
+        column = super()._column(digits)._replace(estimates=self._estimates)
+        column.facts["Standard errors"] = self._covariance.short_label or self._covariance.label
         return column
-
-    @property
-    def _errors(self) -> str:
-        """The kind of standard error, as short as a column of ``compare`` needs."""
-        covariance = self._covariance
-        if covariance.kind == "cluster":
-            return covariance.label.replace("clustered by", "clusters:")
-        return (
-            covariance.label.replace("Newey-West, ", "")
-            if covariance.kind[:2] != "HC"
-            else covariance.kind
-        )
 
 
 def as_numbers(value: Any) -> Array:
@@ -433,10 +445,6 @@ def as_numbers(value: Any) -> Array:
 
 def labels_of(value: Any) -> Any:
     """The labels of what a user's function returned, if it has any."""
-    return (
-        value.index
-        if isinstance(value, pd.Series)
-        else list(value)
-        if isinstance(value, dict)
-        else None
-    )
+    if isinstance(value, pd.Series):
+        return value.index
+    return list(value) if isinstance(value, dict) else None

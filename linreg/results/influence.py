@@ -1,15 +1,12 @@
 """Deletion measures under statsmodels' names."""
 
-import math
-
 import numpy as np
 import pandas as pd
 
 from linreg.arrays import Array
 from linreg.diagnostics.influence import Deletions
-from linreg.distributions import f_pvalue
 from linreg.errors import warn
-from linreg.fit.record import Fit
+from linreg.fit.observations import Observations
 
 
 class Influence:
@@ -25,11 +22,11 @@ class Influence:
     0.0936
     """
 
-    def __init__(self, fit: Fit) -> None:
-        sample = fit.checked().rows.in_memory("Influence measures")
-        self._fit, self._deletions, self._index = fit, Deletions(fit), sample.index
-        fit.resid  # noqa: B018 (kept now, so that later members need not read the rows)
-        if len(lone := np.flatnonzero(fit.leverage == 1)):
+    def __init__(self, observed: Observations) -> None:
+        sample = observed.rows.in_memory("Influence measures")
+        self._observed, self._deletions, self._index = observed, Deletions(observed), sample.index
+        self._resid = observed.resid
+        if len(lone := np.flatnonzero(observed.leverage == 1)):
             warn(
                 f"The leverage is 1 in {sample.table.row_labels(sample.positions[lone])}: the fit "
                 "passes through such a row whatever its value, so its deletion measures are NaN."
@@ -38,7 +35,7 @@ class Influence:
     @property
     def hat_matrix_diag(self) -> Array:
         """The leverage h."""
-        return self._fit.leverage.copy()
+        return self._observed.leverage.copy()
 
     @property
     def resid_studentized_internal(self) -> Array:
@@ -55,25 +52,24 @@ class Influence:
     @property
     def cooks_distance(self) -> tuple[Array, Array]:
         """``r² h / (k (1 - h))``, and its upper tail in F(k, df_resid)."""
-        cooks = self._deletions.cooks
-        return cooks.copy(), f_pvalue(cooks, self._fit.parameters, self._fit.df_resid)
+        return self._deletions.cooks.copy(), self._deletions.cooks_pvalues
 
     @property
     def dffits(self) -> tuple[Array, float]:
         """``t sqrt(h / (1 - h))``, and the customary threshold ``2 sqrt(k / n)``."""
-        values = self._deletions.dffits(self._deletions.studentized)
-        return values, 2 * math.sqrt(self._fit.parameters / self._fit.nobs)
+        deletions = self._deletions
+        return deletions.dffits(deletions.studentized), deletions.dffits_threshold
 
     @property
     def dfbeta(self) -> Array:
         """Each coefficient less its value without the row."""
-        self._fit.checked()
+        self._observed.checked()
         return self._deletions.coefficient_changes(scaled=False)
 
     @property
     def dfbetas(self) -> Array:
         """``dfbeta`` in standard errors, estimated with s(i)."""
-        self._fit.checked()
+        self._observed.checked()
         return self._deletions.coefficient_changes(scaled=True)
 
     @property
@@ -84,7 +80,7 @@ class Influence:
     @property
     def resid_press(self) -> Array:
         """The leave-one-out error, ``resid / (1 - h)``; not weighted."""
-        return self._fit.resid * self._deletions.inflation
+        return self._resid * self._deletions.inflation
 
     @property
     def ess_press(self) -> float:
@@ -93,11 +89,11 @@ class Influence:
 
     def summary_frame(self) -> pd.DataFrame:
         """DFBETAS and the other measures in one frame, with statsmodels' column names."""
-        deletions, names = self._deletions, self._fit.checked().design.names
+        deletions, names = self._deletions, self._observed.checked().estimate.design.names
         measures = {
             "cooks_d": deletions.cooks,
             "standard_resid": deletions.standardized,
-            "hat_diag": self._fit.leverage,
+            "hat_diag": self._observed.leverage,
             "dffits_internal": deletions.dffits(deletions.standardized),
             "student_resid": deletions.studentized,
             "dffits": deletions.dffits(deletions.studentized),

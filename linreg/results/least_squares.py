@@ -4,32 +4,41 @@ import dataclasses
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from linreg import limits
 from linreg.arrays import Array, ratio
+from linreg.choices import CovType, Resampling
 from linreg.covariance.choose import CovarianceChoice
-from linreg.covariance.covariance import Quantities, coefficients, overall_test
+from linreg.covariance.covariance import FTest
+from linreg.data.kinds import InMemory, PerRow, Seed
 from linreg.diagnostics.influence import Deletions
+from linreg.diagnostics.residuals import describe_residuals
 from linreg.errors import OptionError, UnavailableError
-from linreg.fit.estimators import minimum_norm
-from linreg.fit.record import Fit
-from linreg.fit.whitening import Autoregression, Whitened
+from linreg.fit import goodness
+from linreg.fit.observations import Observations
 from linreg.inference import bootstrap, nested
+from linreg.inference.hypotheses import coefficients, overall_test
+from linreg.inference.resampling import Scheme
 from linreg.options import choice, fraction, generator, public, whole
-from linreg.render.content import Number, Section, fixed, integer, number, pvalue
+from linreg.render.content import Number, fixed, integer, number, pvalue, share
 from linreg.render.table import TableFrame
-from linreg.results import single_terms, summary
-from linreg.results.bootstrap import BootstrapResult, run_bootstrap
+from linreg.results import anova, summary
+from linreg.results.bootstrap import BootstrapResult
 from linreg.results.comparison import ModelColumn
 from linreg.results.diagnostics import Diagnostics
-from linreg.results.inferential import InferentialResult
+from linreg.results.inferential import InferentialResult, as_numbers, labels_of
 from linreg.results.influence import Influence
 from linreg.results.plotting import Plots
 from linreg.results.prediction import Prediction, Predictor
+from linreg.rows.sample import Sample
+from linreg.selection.single_terms import add_one, drop_one
+
+if TYPE_CHECKING:
+    from linreg.models.least_squares import LeastSquaresModel
 
 
 @public
@@ -50,6 +59,7 @@ class LeastSquaresResult(InferentialResult):
     (0.6059, 4.906, 322.4)
     """
 
+    model: "LeastSquaresModel"
     loss_history: Array | None = None
     _glanced = (
         *("nobs", "df_model", "df_resid", "rsquared", "rsquared_adj", "rse", "rmse"),
@@ -58,13 +68,8 @@ class LeastSquaresResult(InferentialResult):
 
     @property
     def _method(self) -> str:  # type: ignore[override]
-        if isinstance(self._fit.transform, Whitened):
-            return (
-                f"AR({len(self.rho)}) least squares"
-                if self._process
-                else "Generalized least squares"
-            )
-        return "Least squares" if self.model.plan.weights is None else "Weighted least squares"
+        plain = "Least squares" if self._spec.plan.weights is None else "Weighted least squares"
+        return self._fit.transform.method or plain
 
     @property
     def ssr(self) -> float:
@@ -79,12 +84,12 @@ class LeastSquaresResult(InferentialResult):
     @property
     def centered_tss(self) -> float:
         """The response's sum of squares about its mean."""
-        return self._fit.total_squares[0]
+        return self._fit.centered_tss
 
     @property
     def uncentered_tss(self) -> float:
         """The response's sum of squares about zero."""
-        return self._fit.total_squares[1]
+        return self._fit.uncentered_tss
 
     @property
     def scale(self) -> float:
@@ -96,12 +101,12 @@ class LeastSquaresResult(InferentialResult):
     @property
     def mse_model(self) -> float:
         """``ess / df_model``."""
-        return ratio(self.ess, self.df_model)
+        return goodness.mse_model(self._fit)
 
     @property
     def mse_total(self) -> float:
         """The total sum of squares over its degrees of freedom."""
-        return ratio(self._fit.tss, self.df_model + self.df_resid)
+        return goodness.mse_total(self._fit)
 
     @property
     def rse(self) -> float:
@@ -111,86 +116,76 @@ class LeastSquaresResult(InferentialResult):
     @property
     def rsquared(self) -> float:
         """``ess / (ess + ssr)``: about the mean if the columns span a constant, else about 0."""
-        return ratio(self.ess, self.ess + self.ssr)
+        return goodness.rsquared(self._fit)
 
     @property
     def rsquared_adj(self) -> float:
         """``1 - mse_resid / mse_total``."""
-        return 1 - ratio(self.scale, self.mse_total) if self.df_model else self.rsquared
+        return goodness.rsquared_adj(self._fit)
 
     @property
     def rsquared_within(self) -> float:
         """The share explained of what the absorbed effects leave."""
-        self._absorbed("rsquared_within")
-        explained = float(self._fit.solution.effects.dot(self._fit.solution.effects))
-        return ratio(explained, explained + self.ssr)
+        return goodness.rsquared_within(self._fit)
 
     @cached_property
-    def _overall(self) -> tuple[float, int, float]:
+    def _overall(self) -> FTest:
         return overall_test(self._fit, self._covariance)
 
     @property
     def fvalue(self) -> float:
         """F for all slopes being zero; a Wald test under a robust covariance."""
-        return self._overall[0]
+        return self._overall.f
 
     @property
     def f_pvalue(self) -> float:
         """The p-value of ``fvalue``."""
-        return self._overall[2]
+        return self._overall.pvalue
 
     @property
     def llf(self) -> float:
         """The Gaussian log-likelihood, ``-n (log(2 pi ssr / n) + 1) / 2 + sum(log(w)) / 2``."""
-        return self._fit.log_likelihood
+        return goodness.log_likelihood(self._fit)
 
     @property
     def aic(self) -> float:
         """``-2 llf + 2 k`` for k coefficients. As in statsmodels, the variance is not counted."""
-        return -2 * self.llf + 2 * self._fit.parameters
+        return goodness.aic(self._fit)
 
     @property
     def aicc(self) -> float:
         """``aic + 2 k (k + 1) / (n - k - 1)``."""
-        k = self._fit.parameters
-        return self.aic + ratio(2 * k * (k + 1), self.df_resid - 1)
+        return goodness.aicc(self._fit)
 
     @property
     def bic(self) -> float:
         """``-2 llf + k log(n)``."""
-        return -2 * self.llf + self._fit.parameters * math.log(self.nobs)
+        return goodness.bic(self._fit)
 
     @property
     def condition_number(self) -> float:
         """The largest singular value of X over the smallest. Unlike a VIF, it depends on units."""
-        basis = self._fit.basis
-        if len(basis.aliased) or not basis.rank:
-            return math.inf if len(basis.aliased) else math.nan
-        return float(np.linalg.norm(basis.factor, 2) * np.linalg.norm(basis.inverse, 2))
+        return self._fit.basis.condition_number
 
     @property
     def wresid(self) -> pd.Series:
         """The residuals, weighted or whitened."""
-        return self._by_row(self._fit.checked().weighted_resid)
+        return self._by_row(self._rows.weighted_resid)
 
     @property
     def resid_pearson(self) -> Array:
         """``wresid / rse``."""
-        return ratio(self._fit.checked().weighted_resid, self.rse)
+        return ratio(self._rows.weighted_resid, self.rse)
 
     @property
     def rho(self) -> Array:
         """After ``glsar``, the coefficients of the errors' autoregression."""
-        if not self._process:
+        if self._fit.transform.rho is None:
             raise UnavailableError("Only a fit by glsar has rho.")
-        return self._process.rho.copy()
-
-    @property
-    def _process(self) -> Autoregression | None:
-        return self._fit.transform.process if isinstance(self._fit.transform, Whitened) else None
+        return self._fit.transform.rho.copy()
 
     def _robust_se(self, kind: str) -> pd.Series:
-        covariance = CovarianceChoice(kind).announced(self._fit.checked())
+        covariance = CovarianceChoice(kind).announced(self._rows)
         return self._by_coefficient(coefficients(self._fit, covariance).se)
 
     HC0_se = property(lambda self: self._robust_se("HC0"), doc="White's standard errors.")
@@ -198,7 +193,9 @@ class LeastSquaresResult(InferentialResult):
     HC2_se = property(lambda self: self._robust_se("HC2"), doc="With e² / (1 - h) for e².")
     HC3_se = property(lambda self: self._robust_se("HC3"), doc="With e² / (1 - h)² for e².")
 
-    def get_robustcov_results(self, cov_type: str = "HC1", use_t: bool = True, **kwds: Any) -> Self:
+    def get_robustcov_results(
+        self, cov_type: CovType = "HC1", use_t: bool = True, **kwds: Any
+    ) -> Self:
         """The same fit with another covariance. Nothing is refitted.
 
         Parameters
@@ -216,17 +213,21 @@ class LeastSquaresResult(InferentialResult):
         """
         chosen = CovarianceChoice.of(cov_type, kwds, use_t)
         covariance, options = (
-            chosen.announced(self._fit.checked()),
+            chosen.announced(self._rows),
             {**self._options, **chosen.options},
         )
-        return type(self)(self.model, self._fit, covariance, options, self._notes)
+        return type(self)(self.model, self._observed, covariance, options, self._notes)
 
     @property
     def _predictor(self) -> Predictor:
         return dataclasses.replace(super()._predictor, has_noise=True)
 
     def get_prediction(
-        self, new: Any = None, weights: Any = None, *, exog: Any = None
+        self,
+        new: InMemory | None = None,
+        weights: PerRow | None = None,
+        *,
+        exog: InMemory | None = None,
     ) -> Prediction:
         """Predictions with standard errors, in statsmodels' form. Arguments are as for ``predict``.
 
@@ -252,8 +253,8 @@ class LeastSquaresResult(InferentialResult):
         """
         self._check_smaller(restricted)
         covariances = [restricted._covariance, self._covariance]
-        step = nested.compare_nested([restricted._fit, self._fit], covariances)[0][0]
-        return step.f, step.pvalue, float(step.df)
+        step = nested.compare_nested([restricted._observed, self._observed], covariances)[0][0]
+        return step.test.f, step.test.pvalue, float(step.df)
 
     def compare_lr_test(self, restricted: "LeastSquaresResult") -> tuple[float, float, float]:
         """``n log(ssr_small / ssr)``, its chi-squared p-value and its degrees of freedom.
@@ -266,14 +267,14 @@ class LeastSquaresResult(InferentialResult):
         12.188
         """
         self._check_smaller(restricted)
-        if self._covariance.meat is not None:
+        if self._covariance.is_robust:
             raise UnavailableError(
                 "A likelihood ratio ignores a robust covariance. Use compare_f_test."
             )
-        statistic, p, df = nested.likelihood_ratio(restricted._fit, self._fit)
+        statistic, p, df = nested.likelihood_ratio(restricted._observed, self._observed)
         return statistic, p, float(df)
 
-    def _check_smaller(self, other: Any) -> None:
+    def _check_smaller(self, other: object) -> None:
         if not isinstance(other, LeastSquaresResult):
             raise OptionError("Compare with another least-squares result, from .fit().")
         if other._fit.parameters > self._fit.parameters:
@@ -292,7 +293,8 @@ class LeastSquaresResult(InferentialResult):
         >>> ols("mpg ~ horsepower * weight + year", auto).fit().drop1().index.tolist()
         ['<none>', 'year', 'horsepower:weight']
         """
-        return single_terms.drop_one(self._fit, self._covariance)
+        changes = drop_one(self._fit, self._covariance)
+        return anova.by_change(f"Dropping one term: {self._spec.description}", changes)
 
     def add1(self, terms: str | Sequence[str]) -> TableFrame:
         """The effect of adding each of some terms on its own, as R's ``add1``.
@@ -308,19 +310,13 @@ class LeastSquaresResult(InferentialResult):
         [nan, 6.13, 234.33]
         """
         text = terms if isinstance(terms, str) else " + ".join(terms)
-        return single_terms.add_one(self._fit.checked(), self._choice, self.model.updated, text)
+        changes = add_one(self._rows, self._choice, self._spec, text)
+        return anova.by_change(f"Adding one term: {self._spec.description}", changes)
 
     @property
     def _choice(self) -> CovarianceChoice:
         options = self._options
         return CovarianceChoice.of(options["cov_type"], options["cov_kwds"], options["use_t"])
-
-    def _absorbed(self, name: str) -> Any:
-        if not self._fit.absorbed:
-            raise UnavailableError(
-                f"{name} is for models with absorbed effects, as in y ~ x | firm."
-            )
-        return self._fit.absorbed
 
     def fixed_effects(self) -> dict[str, pd.Series]:
         """The absorbed effects, by factor and level.
@@ -334,15 +330,15 @@ class LeastSquaresResult(InferentialResult):
         >>> effects["origin"].round(2).tolist()
         [0.0, 1.96, 1.92]
         """
-        return self._absorbed("fixed_effects()").labelled(self._fit.design, self._fit.solution.coef)
+        return self._fit.transform.fixed_effects(self._fit.design, self._fit.solution.coef)
 
     def bootstrap(
         self,
         n: int = 2000,
-        method: str | None = None,
+        method: Resampling | None = None,
         statistic: Callable[["LeastSquaresResult"], Any] | None = None,
-        seed: Any = None,
-        groups: Any = None,
+        seed: Seed = None,
+        groups: PerRow | None = None,
         block_length: int | None = None,
     ) -> BootstrapResult:
         """Refit on resamples. Knots and other learned state stay as they are in the fit.
@@ -369,26 +365,28 @@ class LeastSquaresResult(InferentialResult):
         >>> result.bootstrap(seed=1).bse.round(2).tolist()
         [0.86, 0.01]
         """
-
-        def rewrap(fit: Fit, covariance: CovarianceChoice) -> LeastSquaresResult:
-            if self._fit.tie_break == "minimum norm":
-                fit = minimum_norm(fit)
-            model = self.model.of(fit, is_resample=True)
-            return type(self)(
-                model, fit, covariance.estimate(fit), {**self._options, **covariance.options}
-            )
-
-        arguments = (
+        n, observed, dependence = (
             whole("n", n, 2, limits.RESAMPLES),
-            method,
-            statistic,
-            seed,
-            groups,
-            block_length,
+            self._rows,
+            self._covariance.dependence,
         )
-        return run_bootstrap(self, self._fit.checked(), self._choice, rewrap, *arguments)
+        sample = observed.rows.in_memory("The bootstrap")
+        scheme = Scheme.of(sample, dependence, method, groups, block_length)
+        if statistic is None:
+            run = bootstrap.Bootstrap(observed, scheme, None)
+            return BootstrapResult(run, run.replicates(n, generator(seed)), self._names)
 
-    def simulate(self, n: int = 1, seed: Any = None) -> pd.DataFrame:
+        def measure(refit: Observations, chosen: CovarianceChoice) -> Array:
+            model = self.model._on(self._spec.part(refit.estimate.design, refit.rows, True))
+            options = {**self._options, **chosen.options}
+            return as_numbers(statistic(type(self)(model, refit, chosen.estimate(refit), options)))
+
+        each = bootstrap.with_covariance(measure, self._choice, dependence, sample, scheme)
+        run, example = bootstrap.Bootstrap(observed, scheme, each), statistic(self)
+        labels = ["statistic"] if np.isscalar(example) else labels_of(example)
+        return BootstrapResult(run, run.replicates(n, generator(seed)), labels)
+
+    def simulate(self, n: int = 1, seed: Seed = None) -> pd.DataFrame:
         """Draw ``n`` responses from the fitted model, with normal errors; one in each column.
 
         Examples
@@ -396,8 +394,8 @@ class LeastSquaresResult(InferentialResult):
         >>> ols("mpg ~ horsepower", auto).fit().simulate(3, seed=1).shape
         (392, 3)
         """
-        draws = bootstrap.simulate(self._fit.checked(), whole("n", n), generator(seed))
-        return pd.DataFrame(draws, self._fit.rows.in_memory("Simulation").index, copy=False)
+        draws = bootstrap.simulate(self._rows, whole("n", n), generator(seed))
+        return pd.DataFrame(draws, self._observed.rows.in_memory("Simulation").index, copy=False)
 
     def get_influence(self) -> Influence:
         """Leverage, studentized residuals, Cook's distance and the other deletion measures.
@@ -408,11 +406,11 @@ class LeastSquaresResult(InferentialResult):
         >>> int(influence.cooks_distance[0].argmax())
         115
         """
-        return Influence(self._fit)
+        return Influence(self._rows)
 
     def outlier_test(
         self,
-        method: str = "bonf",
+        method: Literal["bonf", "bonferroni"] = "bonf",
         alpha: float = 0.05,
         order: bool = False,
         cutoff: float | None = None,
@@ -441,77 +439,80 @@ class LeastSquaresResult(InferentialResult):
         choice("method", method, ("bonf", "bonferroni"))
         fraction("alpha", alpha)
         deletions, index = (
-            Deletions(self._fit.checked()),
-            self._fit.rows.in_memory("outlier_test()").index,
+            Deletions(self._rows),
+            self._observed.rows.in_memory("outlier_test()").index,
         )
         columns = np.array([deletions.studentized, *deletions.outlier_pvalues()]).T
         frame = pd.DataFrame(columns, index, ["student_resid", "unadj_p", "bonf(p)"])
         frame = frame.sort_values("student_resid", key=abs, ascending=False) if order else frame
         frame = frame if cutoff is None else frame[frame["bonf(p)"] < cutoff]
-        return frame.to_numpy(copy=True) if self.model.gives_arrays else frame
+        return frame.to_numpy(copy=True) if self._spec.gives_arrays else frame
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
         """Tests of the assumptions; shown on its own, a report in plain words."""
         return Diagnostics(
-            self._fit, self._covariance, self._heading, not self.model.plan.is_matrix
+            self._observed, self._covariance, self._heading, not self._spec.plan.matrices
         )
 
     @property
     def plot(self) -> Plots:
         """The plots; ``plot()`` draws the four-panel check."""
-        return Plots(self._fit.checked(), self._covariance, self._in_units)
+        return Plots(self._rows, self._covariance, self._in_units)
 
     def _augmented(self) -> dict[str, Array]:
-        if not self._fit.has_leverage:
+        if not self._fit.transform.has_leverage:
             return super()._augmented()
-        deletions = Deletions(self._fit)
+        deletions = Deletions(self._observed)
         more = {
-            "leverage": self._fit.leverage,
+            "leverage": self._observed.leverage,
             "std_resid": deletions.standardized,
             "cooks_d": deletions.cooks,
         }
         return super()._augmented() | more
 
+    @property
+    def _rsquared_label(self) -> str:
+        return "R²" if self._fit.has_constant else "R² (uncentred)"
+
     def _statistics(self, digits: int) -> list[tuple[str, Number]]:
-        f, df, p = self._overall
-        bottom = "inf" if math.isinf(self._covariance.df) else f"{self._covariance.df:.0f}"
-        centred = "R²" if self._fit.has_constant else "R² (uncentred)"
-        # Enough digits that a near-perfect fit does not read as 1.
-        places = (
-            min(15, max(digits, 2 - math.floor(math.log10(1 - r))))
-            if (r := self.rsquared) < 1
-            else digits
-        )
+        test, places = self._overall, share(self.rsquared, digits)
+        name = "Wald F" if self._covariance.is_robust else "F"
         statistics = [
-            (centred, number(self.rsquared, places)),
+            (self._rsquared_label, number(self.rsquared, places)),
             ("Adjusted R²", number(self.rsquared_adj, places)),
-            *([("Within R²", number(self.rsquared_within, digits))] if self._fit.absorbed else []),
             ("Residual std err", number(self.rse, digits)),
             ("Residual df", integer(self.df_resid)),
-            (
-                f"{'F' if self._covariance.meat is None else 'Wald F'} ({df}, {bottom})",
-                number(f, digits),
-            ),
-            ("p of F", pvalue(p)),
+            (f"{name} ({test.df_num}, {round(test.df_denom, 1):.12g})", number(test.f, digits)),
+            ("p of F", pvalue(test.pvalue)),
             ("AIC", fixed(self.aic, 1)),
             ("BIC", fixed(self.bic, 1)),
         ]
-        if self._process:
-            statistics += [
-                (f"rho {lag}", number(rho, digits)) for lag, rho in enumerate(self.rho, 1)
-            ]
+        if self._fit.design.absorbed:
+            statistics.insert(2, ("Within R²", number(self.rsquared_within, digits)))
+        if (rho := self._fit.transform.rho) is not None:
+            statistics += [(f"rho {lag}", number(r, digits)) for lag, r in enumerate(rho, 1)]
         return statistics
 
-    def _checks(self) -> list[Section]:
-        return summary.residual_sections(self._fit.checked())
+    @cached_property
+    def _row_statistics(self) -> dict[str, float]:
+        has_noise = self._fit.df_resid and not self._fit.is_perfect
+        return (
+            describe_residuals(self._rows)
+            if has_noise and isinstance(self._observed.rows, Sample)
+            else {}
+        )
 
-    def _troubles(self) -> list[str]:
-        return super()._troubles() + summary.collinearity_notes(self._fit)
+    def _description(self, digits: int) -> summary.Description:
+        parts = super()._description(digits).noting(*summary.collinearity_notes(self._fit))
+        if not self._row_statistics:
+            return parts
+        is_weighted = self._spec.plan.weights is not None or self._fit.transform.mixes_rows
+        return parts._replace(checks=[summary.residual_section(self._row_statistics, is_weighted)])
 
-    def _column(self, digits: int, estimates: Quantities | None = None) -> ModelColumn:
-        column, fit = super()._column(digits), self._fit
-        column.facts["R²" if fit.has_constant else "R² (uncentred)"] = fixed(self.rsquared, digits)
-        column.facts["Within R²"] = fixed(self.rsquared_within, digits) if fit.absorbed else ""
-        column.facts["Absorbed"] = ", ".join(summary.describe_absorbed(fit))
+    def _column(self, digits: int) -> ModelColumn:
+        column = super()._column(digits)
+        column.facts[self._rsquared_label] = fixed(self.rsquared, digits)
+        if self._fit.design.absorbed:
+            column.facts["Within R²"] = fixed(self.rsquared_within, digits)
         return column

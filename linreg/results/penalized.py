@@ -2,21 +2,25 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from linreg.arrays import Array, ratio
-from linreg.covariance.covariance import Quantities
 from linreg.errors import UnavailableError
+from linreg.fit import goodness
+from linreg.fit.observations import Observations
 from linreg.fit.penalty import Penalized
-from linreg.fit.record import Fit
 from linreg.options import choice, public
 from linreg.plots import canvas, paths
 from linreg.render.content import Number, fixed, integer, number
 from linreg.results.base import Result
 from linreg.results.comparison import ModelColumn
+from linreg.results.summary import Description
+
+if TYPE_CHECKING:
+    from linreg.models.penalized import PenalizedModel
 
 
 @public
@@ -35,20 +39,22 @@ class PenalizedResult(Result):
     [-1.253, -0.006, 0.55, 0.0]
     """
 
+    model: "PenalizedModel"
     _glanced = ("nobs", "alpha", "df_effective", "rsquared", "rmse")
 
     def __init__(
         self,
-        model: Any,
-        fit: Fit,
-        problem: Penalized,
+        model: "PenalizedModel",
+        observed: Observations,
         alpha: float,
         curve: tuple[Array, Array, Array] | None,
         options: Mapping[str, Any],
     ) -> None:
-        super().__init__(model, fit, options)
-        self.alpha, self._problem, self._curve = alpha, problem, curve
-        self._method = model.method
+        super().__init__(model, observed, options)
+        self.alpha, self._curve, self._method = alpha, curve, model._method
+        self._problem = Penalized(
+            self._fit.design, self._fit.reduction, model._settings["l1_ratio"]
+        )
 
     @property
     def ssr(self) -> float:
@@ -58,7 +64,7 @@ class PenalizedResult(Result):
     @property
     def rsquared(self) -> float:
         """``1 - ssr / tss`` on the rows of the fit."""
-        return 1 - ratio(self.ssr, self._fit.tss)
+        return goodness.rsquared(self._fit)
 
     @property
     def df_effective(self) -> float:
@@ -86,7 +92,7 @@ class PenalizedResult(Result):
         alphas, rmse, se = self._curve
         return pd.DataFrame({"rmse": rmse, "se": se}, pd.Index(alphas, name="alpha", copy=True))
 
-    def plot(self, kind: str | None = None, ax: Any = None) -> Any:
+    def plot(self, kind: Literal["path", "cv"] | None = None, ax: Any = None) -> Any:
         """Draw the coefficient path and the cross-validation curve.
 
         Parameters
@@ -137,12 +143,15 @@ class PenalizedResult(Result):
             )
         return statistics
 
-    def _troubles(self) -> list[str]:
+    def _description(self, digits: int) -> Description:
+        parts = super()._description(digits)
         if self._curve is None or self.alpha != self._curve[0][-1] or self._fit.df_resid:
-            return []
-        return ["The smallest penalty tried was the best. Pass smaller ones as fit(alpha=[...])."]
+            return parts
+        return parts.noting(
+            "The smallest penalty tried was the best. Pass smaller ones as fit(alpha=[...])."
+        )
 
-    def _column(self, digits: int, estimates: Quantities | None = None) -> ModelColumn:
+    def _column(self, digits: int) -> ModelColumn:
         column = super()._column(digits)
         column.facts.update(
             {"R²": fixed(self.rsquared, digits), "Penalty": number(self.alpha, digits)}

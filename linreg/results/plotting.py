@@ -6,7 +6,7 @@ from typing import Any
 from linreg.covariance.covariance import Covariance, Quantities
 from linreg.diagnostics.influence import require_noise
 from linreg.errors import LimitError, UnavailableError
-from linreg.fit.record import Fit
+from linreg.fit.observations import Observations
 from linreg.options import fraction, public
 from linreg.plots import canvas, checks, terms
 from linreg.plots.effect import effect
@@ -32,19 +32,23 @@ class Plots:
     """
 
     def __init__(
-        self, fit: Fit, covariance: Covariance, estimates: Callable[[bool], Quantities]
+        self,
+        observed: Observations,
+        covariance: Covariance,
+        estimates: Callable[[bool], Quantities],
     ) -> None:
-        self._fit, self._covariance, self._estimates = fit, covariance, estimates
+        self._observed, self._fit = observed, observed.estimate
+        self._covariance, self._estimates = covariance, estimates
 
     def __call__(self, ax: Any = None, labels: int = 3) -> Any:
         """R's four panels: residuals, normal Q-Q, scale-location and leverage."""
-        require_noise(self._fit, "The four-panel check")
+        require_noise(self._observed, "The four-panel check")
         panels = [checks.residuals, checks.qq, checks.scale_location]
-        if self._fit.has_leverage:
+        if self._fit.transform.has_leverage:
             panels.append(checks.leverage)
         figure, axes = canvas.panels(ax, len(panels), 2)
         for draw, each in zip(panels, axes):
-            draw(self._fit, each, labels)
+            draw(self._observed, each, labels)
         return figure
 
     def residuals(self, ax: Any = None, labels: int = 3) -> Any:
@@ -55,7 +59,7 @@ class Plots:
         >>> ols("mpg ~ year", auto).fit().plot.residuals().get_title()
         'Residuals vs fitted'
         """
-        return checks.residuals(self._fit, canvas.one_panel(ax), labels)
+        return checks.residuals(self._observed, canvas.one_panel(ax), labels)
 
     def qq(self, ax: Any = None, labels: int = 3) -> Any:
         """Standardized residuals against normal quantiles, with a pointwise 95% band.
@@ -65,7 +69,7 @@ class Plots:
         >>> ols("mpg ~ year", auto).fit().plot.qq().get_title()
         'Normal Q-Q'
         """
-        return checks.qq(self._fit, canvas.one_panel(ax), labels)
+        return checks.qq(self._observed, canvas.one_panel(ax), labels)
 
     def scale_location(self, ax: Any = None, labels: int = 3) -> Any:
         """The spread of the residuals against fitted values. A slope is unequal variance.
@@ -75,7 +79,7 @@ class Plots:
         >>> ols("mpg ~ year", auto).fit().plot.scale_location().get_title()
         'Scale-location'
         """
-        return checks.scale_location(self._fit, canvas.one_panel(ax), labels)
+        return checks.scale_location(self._observed, canvas.one_panel(ax), labels)
 
     def leverage(self, ax: Any = None, labels: int = 3) -> Any:
         """Standardized residuals against leverage, with contours of Cook's distance.
@@ -85,7 +89,7 @@ class Plots:
         >>> ols("mpg ~ year", auto).fit().plot.leverage(labels=5).get_xlabel()
         'Leverage'
         """
-        return checks.leverage(self._fit, canvas.one_panel(ax), labels)
+        return checks.leverage(self._observed, canvas.one_panel(ax), labels)
 
     def influence(self, ax: Any = None, labels: int = 3) -> Any:
         """Studentized residuals against leverage, with areas that follow Cook's distance.
@@ -95,7 +99,7 @@ class Plots:
         >>> ols("mpg ~ year", auto).fit().plot.influence().get_ylabel()
         'Studentized residual'
         """
-        return checks.influence(self._fit, canvas.one_panel(ax), labels)
+        return checks.influence(self._observed, canvas.one_panel(ax), labels)
 
     def acf(self, ax: Any = None, lags: int | None = None) -> Any:
         """The autocorrelation of the residuals in row order, up to ``lags``.
@@ -105,7 +109,7 @@ class Plots:
         >>> ols("mpg ~ year", auto).fit().plot.acf(lags=12).get_xlabel()
         'Lag (rows)'
         """
-        return checks.acf(self._fit, canvas.one_panel(ax), lags)
+        return checks.acf(self._observed, canvas.one_panel(ax), lags)
 
     def added_variable(
         self, term: str | Sequence[str] | None = None, ax: Any = None, labels: int = 3
@@ -121,7 +125,7 @@ class Plots:
         """
         columns = [at for at in self._columns(term) if at in self._fit.basis.kept]
         return _grid(
-            ax, columns, lambda each, at: terms.added_variable(self._fit, each, at, labels)
+            ax, columns, lambda each, at: terms.added_variable(self._observed, each, at, labels)
         )
 
     def partial_residual(self, variable: str | Sequence[str] | None = None, ax: Any = None) -> Any:
@@ -135,9 +139,11 @@ class Plots:
         'year'
         """
         names = terms.curve_columns(
-            self._fit, [variable] if isinstance(variable, str) else variable
+            self._observed, [variable] if isinstance(variable, str) else variable
         )
-        return _grid(ax, names, lambda each, name: terms.partial_residual(self._fit, each, name))
+        return _grid(
+            ax, names, lambda each, name: terms.partial_residual(self._observed, each, name)
+        )
 
     def effect(
         self, variable: str, by: str | None = None, ax: Any = None, alpha: float = 0.05
@@ -153,7 +159,7 @@ class Plots:
         >>> ols("mpg ~ year", auto).fit().plot.effect("year").get_ylabel()
         'mpg'
         """
-        return effect(self._fit, self._covariance, ax, variable, by, fraction("alpha", alpha))
+        return effect(self._observed, self._covariance, ax, variable, by, fraction("alpha", alpha))
 
     def coefficients(
         self,
@@ -169,11 +175,11 @@ class Plots:
         >>> ols("mpg ~ year", auto).fit().plot.coefficients().get_xlabel()
         'Estimate and 95% interval'
         """
-        columns, (value, se, df) = self._columns(term), self._estimates(standardized)
+        columns = self._columns(term)
         names = [self._fit.design.names[at] for at in columns]
         unit = "Standardized estimate" if standardized else "Estimate"
         return terms.coefficients(
-            ax, names, Quantities(value[columns], se[columns], df), alpha, unit
+            ax, names, self._estimates(standardized).take(columns), alpha, unit
         )
 
     def _columns(self, wanted: str | Sequence[str] | None) -> list[int]:

@@ -2,38 +2,55 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
 from linreg.arrays import Array
+from linreg.choices import (
+    Interval,
+    Unseen,
+)
 from linreg.covariance.covariance import Covariance, Quantities
+from linreg.data.kinds import InMemory, PerRow
 from linreg.data.sources import DaskSource
 from linreg.data.table import as_table
 from linreg.errors import OptionError, UnavailableError, warn
-from linreg.fit.record import Fit
-from linreg.inference.prediction import noise_variance, predict_rows, spread_out
+from linreg.fit.estimate import Estimate
+from linreg.fit.observations import Observations
+from linreg.inference.prediction import noise_variance, predict_rows, spread_out, with_intervals
 from linreg.options import choice, public
 from linreg.rows.build import new_sample
 from linreg.rows.sample import Sample
+from linreg.rows.specification import Specification
 
 _COLUMNS = pd.Index(["fit", "lower", "upper"])
+
+
+class Request(NamedTuple):
+    """The user's options for a prediction."""
+
+    interval: Interval | None
+    alpha: float
+    weights: PerRow | None
+    unseen: Unseen
 
 
 @dataclass(frozen=True)
 class Predictor:
     """``has_noise`` says whether the fit models the spread of single observations."""
 
-    model: Any
-    fit: Fit
-    covariance: Covariance | None
+    spec: Specification
+    observed: Observations
+    covariance: Covariance | None = None
     has_noise: bool = False
 
-    def predict(self, new: Any, interval: str | None, alpha: float, weights: Any) -> Any:
+    def predict(self, new: Any, request: Request) -> Any:
         """A Series, a frame with an interval, or either lazily."""
-        choice("interval", interval, (None, "confidence", "prediction"))
+        interval = choice("interval", request.interval, Interval | None)
+        choice("unseen", request.unseen, Unseen)
         if interval and (
             self.covariance is None or (interval == "prediction" and not self.has_noise)
         ):
@@ -41,52 +58,58 @@ class Predictor:
                 f"This kind of fit has no {interval} interval. Least squares has both kinds, and "
                 "quantreg with q=[0.025, 0.975] brackets single observations."
             )
-        covariance = self.covariance if interval else None
-        options = covariance, interval, alpha, weights, self.model.plan.weights
-        if new is None and isinstance(self.model.data, DaskSource):
-            new = self.model.data.frame
+        covariance, plan = self.covariance if interval else None, self.spec.plan
+        arguments = self.observed.estimate, covariance, request, plan.weights
+        if new is None and isinstance(self.spec.data, DaskSource):
+            new = self.spec.data.frame
         if not nw.dependencies.is_dask_dataframe(new):
-            predicted = _labelled(self.fit, self.sample(new), new is None, *options)
+            predicted = _labelled(*arguments, self.sample(new, request.unseen), new is None)
             # An index made up here would be lined up with the user's own in any arithmetic.
-            if interval is None and (new is None or self.model.takes_as_array(new)):
-                return predicted.to_numpy(copy=True)
-            return predicted
-        if not (weights is None or isinstance(weights, str)):
+            is_bare = new is None or (
+                plan.matrices and not isinstance(new, pd.Series | pd.DataFrame)
+            )
+            return predicted.to_numpy(copy=True) if is_bare and not interval else predicted
+        if not (request.weights is None or isinstance(request.weights, str)):
             raise OptionError("For a Dask DataFrame, give the weights as a column's name.")
         empty = pd.DataFrame(columns=_COLUMNS, index=new._meta.index, dtype=float)
-        work = functools.partial(_partition, self.fit.detached(), options)
+        work = functools.partial(_partition, *arguments)
         return new.map_partitions(work, meta=empty if interval else empty["fit"].rename(None))
 
-    def sample(self, new: Any) -> Sample:
+    def sample(self, new: InMemory | None, unseen: Unseen = "raise") -> Sample:
         """The rows to predict."""
         if new is None:
-            return self.fit.checked().rows.in_memory("Predicting the rows of the fit")
-        return new_sample(self.fit.design, self.model.new_table(new))
+            return self.observed.checked().rows.in_memory("Predicting the rows of the fit")
+        return new_sample(self.spec.design, self.spec.new_table(new), unseen=unseen)
 
 
-def _partition(fit: Fit, options: tuple[Any, ...], frame: pd.DataFrame) -> Any:
-    return _labelled(fit, new_sample(fit.design, as_table(frame, lasting=False)), False, *options)
+def _partition(
+    fit: Estimate,
+    covariance: Covariance | None,
+    request: Request,
+    weights: Any,
+    frame: pd.DataFrame,
+) -> pd.Series | pd.DataFrame:
+    sample = new_sample(fit.design, as_table(frame, lasting=False), unseen=request.unseen)
+    return _labelled(fit, covariance, request, weights, sample, False)
 
 
 def _labelled(
-    fit: Fit,
+    fit: Estimate,
+    covariance: Covariance | None,
+    request: Request,
+    fitted_with: PerRow | None,
     sample: Sample,
     is_own: bool,
-    covariance: Covariance | None,
-    interval: str | None,
-    alpha: float,
-    weights: Any,
-    fitted_with: Any,
-) -> Any:
-    mean, variance = predict_rows(fit, sample, covariance)
+) -> pd.Series | pd.DataFrame:
+    found = predict_rows(fit, sample, covariance)
     index = sample.index if is_own else sample.table.index.view()
-    if covariance is None or variance is None:
-        return pd.Series(mean if is_own else spread_out(sample, mean), index, copy=False)
-    if interval == "prediction":
-        variance += noise_variance(fit, sample, weights, fitted_with)
-    columns = np.array(
-        [mean, *Quantities(mean, np.sqrt(variance), covariance.df).interval(alpha)]
-    ).T
+    if covariance is None:
+        return pd.Series(
+            found.mean if is_own else spread_out(sample, found.mean), index, copy=False
+        )
+    is_single = request.interval == "prediction"
+    noise = noise_variance(fit, sample, request.weights, fitted_with) if is_single else 0.0
+    columns = with_intervals(found, noise, request.alpha)
     return pd.DataFrame(
         columns if is_own else spread_out(sample, columns), index, _COLUMNS.view(), copy=False
     )
@@ -110,20 +133,19 @@ class Prediction:
     array([[14.81, 34.12]])
     """
 
-    def __init__(self, predictor: Predictor, new: Any, weights: Any) -> None:
-        fit, sample, covariance = predictor.fit, predictor.sample(new), predictor.covariance
-        assert covariance is not None
-        mean, variance = predict_rows(fit, sample, covariance)
-        assert variance is not None
-        self._df, self._lacking = covariance.df, None
+    def __init__(self, predictor: Predictor, new: InMemory | None, weights: PerRow | None) -> None:
+        fit, sample = predictor.observed.estimate, predictor.sample(new)
+        found, self._lacking = predict_rows(fit, sample, predictor.covariance), None
         try:
-            noise = noise_variance(fit, sample, weights, predictor.model.plan.weights)
+            noise = noise_variance(fit, sample, weights, predictor.spec.plan.weights)
         except OptionError as error:
             noise, self._lacking = np.nan, str(error)
-        columns = np.array([mean, np.sqrt(variance), np.sqrt(variance + noise)]).T
-        self.predicted_mean, self.se_mean, self._se_obs = (
-            columns if new is None else spread_out(sample, columns)
-        ).T
+        self._df = found.df
+        columns = np.array([found.mean, found.se(), found.se(noise)]).T
+        if new is not None:
+            columns = spread_out(sample, columns)
+            self._df = spread_out(sample, found.df) if np.ndim(found.df) else found.df
+        self.predicted_mean, self.se_mean, self._se_obs = columns.T
         self.row_labels = sample.index if new is None else sample.table.index.view()
 
     @property

@@ -1,18 +1,23 @@
 """The results of ``rlm`` and ``quantreg``. They have no R², likelihood or sums of squares."""
 
 from collections.abc import Mapping
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from linreg.arrays import Array, ratio
-from linreg.covariance.covariance import Covariance, Quantities
-from linreg.fit.record import Fit
+from linreg.arrays import Array
+from linreg.covariance.covariance import Covariance
+from linreg.fit.estimators import check_losses, robust_weights
+from linreg.fit.observations import Observations
 from linreg.render.content import Number, fixed, integer, number
 from linreg.results.comparison import ModelColumn
 from linreg.results.inferential import InferentialResult
-from linreg.solvers.reweighted import Reweighted
+from linreg.results.summary import Description
+
+if TYPE_CHECKING:
+    from linreg.models.robust import QuantileModel, RobustModel
 
 NO_SCALE = (
     "More than half of the rows are fitted exactly, so the scale is 0, the other rows have no "
@@ -38,20 +43,33 @@ class RobustResult(InferentialResult):
     0.35
     """
 
+    model: "RobustModel"
     _glanced = ("nobs", "df_model", "df_resid", "scale", "iterations")
 
     def __init__(
-        self, model: Any, fit: Fit, outcome: Reweighted, options: Mapping[str, Any]
+        self,
+        model: "RobustModel",
+        observed: Observations,
+        covariance: Covariance,
+        options: Mapping[str, Any],
+        scale: float,
+        iterations: int,
     ) -> None:
-        covariance = Covariance("robust", "Huber's", fit.df_resid, outcome.variance)
-        super().__init__(model, fit, covariance, options)
-        self._method, self._weights = model.method, outcome.weights
-        self.scale, self.iterations = outcome.scale, outcome.steps
+        super().__init__(model, observed, covariance, options)
+        self._method, self.scale, self.iterations = model._method, scale, iterations
 
     @property
     def weights(self) -> pd.Series:
         """The final weight of each row, from 0 to 1."""
         return self._by_row(self._weights)
+
+    @property
+    def _weights(self) -> Array:
+        return robust_weights(self._rows, self.scale)
+
+    @cached_property
+    def _row_statistics(self) -> dict[str, float]:
+        return {"below half weight": float(np.count_nonzero(self._weights < 0.5))}
 
     def _augmented(self) -> dict[str, Array]:
         return super()._augmented() | {"robust_weight": self._weights}
@@ -60,12 +78,13 @@ class RobustResult(InferentialResult):
         return [
             ("Scale", number(self.scale, digits)),
             ("Residual df", integer(self.df_resid)),
-            ("Threshold", number(self.model.threshold, digits)),
-            ("Rows below half weight", integer(float((self._weights < 0.5).sum()))),
+            ("Threshold", number(self.model._settings["threshold"], digits)),
+            ("Rows below half weight", integer(self._row_statistics["below half weight"])),
         ]
 
-    def _troubles(self) -> list[str]:
-        return [*super()._troubles(), NO_SCALE] if self.scale == 0 else super()._troubles()
+    def _description(self, digits: int) -> Description:
+        parts = super()._description(digits)
+        return parts.noting(NO_SCALE) if self.scale == 0 else parts
 
 
 class QuantileResult(InferentialResult):
@@ -83,29 +102,33 @@ class QuantileResult(InferentialResult):
     0.9
     """
 
+    model: "QuantileModel"
     _glanced = ("q", "nobs", "df_model", "df_resid", "objective", "prsquared")
 
-    def __init__(self, model: Any, fit: Fit, q: float, meat: Array) -> None:
-        super().__init__(
-            model, fit, Covariance("kernel", "kernel", fit.df_resid, meat=meat), {"q": q}
-        )
-        self._method, self.q = f"Quantile {q:g}", q
+    def __init__(
+        self,
+        model: "QuantileModel",
+        observed: Observations,
+        covariance: Covariance,
+        options: Mapping[str, Any],
+    ) -> None:
+        super().__init__(model, observed, covariance, options)
+        self.q: float = options["q"]
+        self._method = f"Quantile {self.q:g}"
 
-    def _loss(self, resid: Array) -> float:
-        return float(resid.dot(self.q - (resid < 0)))
+    @cached_property
+    def _row_statistics(self) -> dict[str, float]:
+        return dict(zip(("objective", "prsquared"), check_losses(self._rows, self.q)))
 
     @property
     def objective(self) -> float:
         """The minimized loss, ``sum(resid * (q - (resid < 0)))``."""
-        return self._loss(self._fit.resid)
+        return self._row_statistics["objective"]
 
     @property
     def prsquared(self) -> float:
         """Koenker and Machado's pseudo R²: 1 less the loss over that of the plain quantile."""
-        sample = self._fit.sample
-        y = sample.response() - sample.offset()
-        centre = np.quantile(y, self.q, method="inverted_cdf") if self._fit.has_constant else 0.0
-        return 1 - ratio(self.objective, self._loss(y - centre))
+        return self._row_statistics["prsquared"]
 
     def _statistics(self, digits: int) -> list[tuple[str, Number]]:
         return [
@@ -113,15 +136,15 @@ class QuantileResult(InferentialResult):
             ("Check loss", number(self.objective, digits)),
         ]
 
-    def _troubles(self) -> list[str]:
-        if self._fit.is_perfect or not np.isnan(self._covariance.meat).all():  # type: ignore[arg-type]
-            return super()._troubles()
-        return [
-            *super()._troubles(),
-            "Half of the residuals or more are tied, so there are no standard errors.",
-        ]
+    def _description(self, digits: int) -> Description:
+        parts = super()._description(digits)
+        if self._fit.is_perfect or not np.isnan(self._estimates.se).all():
+            return parts
+        return parts.noting(
+            "Half of the residuals or more are tied, so there are no standard errors."
+        )
 
-    def _column(self, digits: int, estimates: Quantities | None = None) -> ModelColumn:
+    def _column(self, digits: int) -> ModelColumn:
         column = super()._column(digits)
         column.facts["Pseudo R²"] = fixed(self.prsquared, digits)
         return column

@@ -67,6 +67,6 @@ class Search(Printable):
     def _content(self) -> Content:
         criteria = dict.fromkeys([self._criterion, "cv_se" if self._criterion == "cv" else "adjr2"])
         frame = self.path[["size", "change", "ssr", *criteria]].copy()
-        frame[""] = ["chosen" * (at == self._chosen) for at in range(len(frame))]
+        frame[""] = ["chosen" if at == self._chosen else "" for at in range(len(frame))]
         lead = [describe_rows(self.best._fit), f"Chosen: {self.best.model.formula}"]
         return Content(self._title, lead, [frame_section(frame, index=False)])

@@ -1,18 +1,30 @@
 """Results that hold one fit for each response or quantile."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from linreg.arrays import Array, ratio
+from linreg.choices import (
+    AnovaType,
+    ManovaTest,
+)
+from linreg.data.kinds import InMemory
 from linreg.errors import OptionError, did_you_mean, listing
 from linreg.inference.anova import anova_type
 from linreg.inference.manova import manova
 from linreg.options import fraction, public, whole
 from linreg.render.table import FormattedTable, TableFrame
 from linreg.results.comparison import Layout, side_by_side
+from linreg.results.inferential import InferentialResult
+from linreg.results.least_squares import LeastSquaresResult
+
+if TYPE_CHECKING:
+    from linreg.models.base import Model
+
+Each = TypeVar("Each", bound=InferentialResult)
 
 
 class UnknownFit(OptionError, KeyError):
@@ -22,7 +34,7 @@ class UnknownFit(OptionError, KeyError):
 
 
 @public
-class SeveralResults(Mapping[Any, Any]):
+class SeveralResults(Mapping[Any, Each]):
     """A mapping to full results, with their numbers side by side.
 
     Examples
@@ -32,10 +44,10 @@ class SeveralResults(Mapping[Any, Any]):
     ([0.1, 0.9], 0.9)
     """
 
-    def __init__(self, model: Any, results: Mapping[Any, Any], key: str, title: str) -> None:
+    def __init__(self, model: "Model", results: Mapping[Any, Each], key: str, title: str) -> None:
         self.model, self._results, self._key, self._title = model, dict(results), key, title
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Each:
         if key not in self._results:
             known = f"{did_you_mean(key, self)} There are {listing(list(self))}."
             raise UnknownFit(f"There is no {self._key} {key!r}.{known}")
@@ -65,7 +77,7 @@ class SeveralResults(Mapping[Any, Any]):
         """The number of rows used, which all the fits share."""
         return next(iter(self.values())).nobs
 
-    def predict(self, new: Any = None) -> pd.DataFrame:
+    def predict(self, new: InMemory | None = None) -> pd.DataFrame:
         """Predictions, a column for each fit. For intervals, ask one of the fits."""
         if new is None:
             return self.fittedvalues
@@ -98,7 +110,7 @@ class SeveralResults(Mapping[Any, Any]):
 
 
 @public
-class MultivariateResult(SeveralResults):
+class MultivariateResult(SeveralResults[LeastSquaresResult]):
     """The result of ``multivariate_ols``. ``result["y1"]`` is the ordinary result of one response.
 
     Examples
@@ -109,7 +121,11 @@ class MultivariateResult(SeveralResults):
     """
 
     def __init__(
-        self, model: Any, results: Mapping[str, Any], effects: Array, residual: Array
+        self,
+        model: "Model",
+        results: Mapping[str, LeastSquaresResult],
+        effects: Array,
+        residual: Array,
     ) -> None:
         super().__init__(model, results, "response", f"Multivariate least squares: {model.formula}")
         self._effects, self._residual = effects, residual
@@ -126,7 +142,7 @@ class MultivariateResult(SeveralResults):
             ratio(self._residual.T @ self._residual, self.df_resid), list(self), list(self)
         )
 
-    def manova(self, typ: int | str = 2, test: str = "pillai") -> TableFrame:
+    def manova(self, typ: AnovaType = 2, test: ManovaTest = "pillai") -> TableFrame:
         """Test each term on all responses at once.
 
         Parameters
@@ -152,7 +168,7 @@ class MultivariateResult(SeveralResults):
         rows = dict(manova(fits, self._effects, self._residual, typ, test))
         columns = ["statistic", "F", "df_num", "df_denom", "pvalue"]
         title = f"MANOVA, type {'I' * anova_type(typ)}, {test.capitalize()}: {self.model.formula}"
-        notes = ["Roy's F is an upper bound, so its p-value is too small."] * (test == "roy")
+        notes = ["Roy's F is an upper bound, so its p-value is too small."] if test == "roy" else []
         return TableFrame(list(rows.values()), list(rows), columns, dtype=float).titled(
             title, notes=notes
         )

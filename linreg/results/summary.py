@@ -1,37 +1,101 @@
-"""The sections of a summary."""
+"""What a summary says."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from linreg.arrays import Array
-from linreg.covariance.covariance import Quantities
+from linreg.covariance.covariance import Covariance, Quantities
 from linreg.diagnostics.collinearity import collinear_terms
-from linreg.diagnostics.residuals import jarque_bera, shape
-from linreg.diagnostics.serial import durbin_watson_statistic
-from linreg.errors import count, listing
-from linreg.fit.record import Fit
-from linreg.render.content import BLANK, Cell, Number, Section, fixed, number, pvalue, resolved
+from linreg.errors import OptionError, count, listing
+from linreg.fit.estimate import Estimate
+from linreg.render.content import (
+    BLANK,
+    Cell,
+    Content,
+    Number,
+    Section,
+    fixed,
+    number,
+    pvalue,
+    resolved,
+)
+from linreg.render.table import Summary
+from linreg.render.text import printable
 from linreg.rows.exclusions import describe_dropped
-from linreg.rows.sample import Sample
 
 # Standard errors ten times what they would be with unrelated predictors.
 _SEVERE_VIF = 100
+_BRIEF_ROWS = 12
 
 
-def describe_rows(fit: Fit) -> str:
+class Description(NamedTuple):
+    """The parts of a summary that depend on the kind of result."""
+
+    heading: str
+    fit: Estimate
+    statistics: Sequence[tuple[str, Number]]
+    notes: Sequence[str]
+    inference: tuple[Quantities, Covariance] | None = None
+    checks: Sequence[Section] = ()
+
+    def noting(self, *notes: str) -> "Description":
+        """With more notes."""
+        return self._replace(notes=(*self.notes, *notes))
+
+
+def summarize(
+    parts: Description,
+    alpha: float,
+    digits: int,
+    title: str | None,
+    xname: Sequence[str] | None,
+    yname: str | None,
+) -> Summary:
+    """Put the parts in order."""
+    fit, names = parts.fit, parts.fit.design.names
+    if xname is not None:
+        if len(xname) != len(names):
+            raise OptionError(f"xname needs {len(names)} names, one a coefficient.")
+        names = list(map(str, xname))
+    lead = [parts.heading] if title else []
+    if yname:
+        lead.append(f"Response: {yname}")
+    if parts.inference is None:
+        lead.append(describe_rows(fit))
+        table = values_section(names, {"estimate": fit.params}, digits)
+    else:
+        quantities, covariance = parts.inference
+        is_clustered = bool(covariance.dependence.clusters)
+        errors = "standard errors {}" if is_clustered else "{} standard errors"
+        lead.append(f"{describe_rows(fit)}; {errors.format(covariance.label)}")
+        table = estimates_section(names, quantities, alpha, digits)
+    if absorbed := fit.transform.describe(fit.design):
+        lead.append(f"Absorbed: {', '.join(absorbed)}")
+    sections = [table, statistics_section(parts.statistics), *parts.checks]
+    notes = [f"Note: {note}" for note in parts.notes]
+    return Summary(Content(title or parts.heading, lead, sections, notes))
+
+
+def in_brief(heading: str, fit: Estimate, label: str, value: Number) -> str:
+    """The few lines that a result shows of itself, with one statistic."""
+    names = list(map(printable, fit.design.names[:_BRIEF_ROWS]))
+    values = list(map(number, fit.params[:_BRIEF_ROWS]))
+    wide, whole = max(map(len, names), default=0), max((len(v.whole) for v in values), default=0)
+    lines = [printable(heading), printable(f"{describe_rows(fit)}, {label} {value}")]
+    lines += (f"  {n:<{wide}}  {v.whole:>{whole + 2}}{v.fraction}" for n, v in zip(names, values))
+    if others := len(fit.design.names) - len(names):
+        lines.append(f"  ... and {others:,} more; see summary()")
+    return "\n".join(lines)
+
+
+def describe_rows(fit: Estimate) -> str:
     """``390 rows used, 2 dropped (2 missing x)``."""
     dropped, used = fit.reduction.dropped, f"{count(fit.nobs, 'row')} used"
     if not dropped:
         return used
     return f"{used}, {sum(dropped.values()):,} dropped ({describe_dropped(dropped)})"
-
-
-def describe_absorbed(fit: Fit) -> list[str]:
-    """Each absorbed factor with its number of levels."""
-    sizes = fit.absorbed.table.sizes if fit.absorbed else []
-    labels = (":".join(variable.label for variable in term) for term in fit.design.formula.absorbed)
-    return [f"{label} ({size:,})" for label, size in zip(labels, sizes)]
 
 
 def estimates_section(
@@ -56,7 +120,7 @@ def estimates_section(
         spread = [number(se, digits), number(lower, places), number(upper, places)]
         spread = spread if se == se else [BLANK] * 3
         rows.append([name, number(value, places), spread[0], *tests, *spread[1:]])
-    statistic = "z" if estimates.df == np.inf else "t"
+    statistic = "z" if np.isinf(estimates.df).all() else "t"
     limits = f"{50 * alpha:g}%", f"{100 - 50 * alpha:g}%"
     return Section(rows, ["", "estimate", "std err", statistic, "p", *limits])
 
@@ -74,26 +138,20 @@ def statistics_section(statistics: Sequence[tuple[str, Number]]) -> Section:
     return Section([[*padded[at], *padded[half + at]] for at in range(half)])
 
 
-def residual_sections(fit: Fit) -> list[Section]:
-    """The spread and shape of the residuals, if the rows are at hand and there are any."""
-    if not isinstance(fit.rows, Sample) or fit.is_perfect or not fit.df_resid:
-        return []
-    ordered = np.sort(fit.weighted_resid)
-    places = np.arange(5) * (len(ordered) - 1) / 4
-    below, above = ordered[np.floor(places).astype(int)], ordered[np.ceil(places).astype(int)]
-    quartiles = below + (above - below) * (places % 1)
+def residual_section(values: Mapping[str, float], is_weighted: bool) -> Section:
+    """The spread and shape of the residuals."""
     cells = [
-        *(number(value, 3) for value in quartiles.tolist()),
-        *(fixed(value, 2) for value in shape(fit)),
-        pvalue(jarque_bera(fit).pvalue),
-        fixed(durbin_watson_statistic(fit), 2),
+        pvalue(value)
+        if name == "JB p"
+        else fixed(value, 2)
+        if name in ("skew", "kurt", "DW")
+        else number(value, 3)
+        for name, value in values.items()
     ]
-    is_weighted = fit.weighted_resid is not fit.resid
-    header = ["", "min", "25%", "median", "75%", "max", "skew", "kurt", "JB p", "DW"]
-    return [Section([["Weighted resid" if is_weighted else "Residuals", *cells]], header)]
+    return Section([["Weighted resid" if is_weighted else "Residuals", *cells]], ["", *values])
 
 
-def collinearity_notes(fit: Fit) -> list[str]:
+def collinearity_notes(fit: Estimate) -> list[str]:
     """A note only if different predictors are nearly combinations of each other."""
     if not (high := collinear_terms(fit, _SEVERE_VIF)):
         return []

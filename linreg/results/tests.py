@@ -1,8 +1,8 @@
 """The outcomes of tests."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,8 @@ from linreg.options import public
 from linreg.render.content import Content, Section, number, pvalue
 from linreg.render.table import FormattedTable, Printable
 from linreg.results.summary import estimates_section
+
+Hypothesis: TypeAlias = str | Mapping[str, float] | Sequence[Any] | pd.DataFrame | pd.Series | Array
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,7 +44,7 @@ class HypothesisTest(Printable):
     null: str
     statistic: float
     pvalue: float
-    df: Any = None
+    df: float | tuple[float, float] | None = None
 
     def _content(self) -> Content:
         df = ", ".join(f"{each:.0f}" for each in np.ravel([] if self.df is None else self.df))

@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 
 from linreg.arrays import Array
+from linreg.choices import Unseen
 from linreg.data.table import Table
 from linreg.design.design import Design, lay_out
 from linreg.design.plan import Plan
@@ -106,13 +107,15 @@ def with_levels(
 
 
 @np.errstate(all="ignore")
-def new_sample(design: Design, table: Table, with_response: bool = False) -> Sample:
+def new_sample(
+    design: Design, table: Table, with_response: bool = False, unseen: Unseen = "raise"
+) -> Sample:
     """The complete rows of new data, evaluated as at the fit."""
     exclusions = Exclusions(table)
     skipped = 0 if with_response else len(design.formula.responses)
     data: list[Array | None] = [None] * skipped
     for variable in design.variables[skipped:]:
-        values, missing = variable.replay(table)
+        values, missing = variable.replay(table, "serve" if unseen == "nan" else "predict")
         data.append(values)
         if missing is not None:
             exclusions.drop(missing, f"missing {variable.label}")

@@ -1,12 +1,12 @@
 """Evaluated rows in memory, and the blocks of the design matrix that they give."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from types import MappingProxyType
-from typing import Any, Protocol, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from linreg.data.columns import Column, take
 from linreg.data.table import Table
 from linreg.design.design import Design, Monomial
 from linreg.errors import DataError, LimitError, UnavailableError
+from linreg.solvers.whitening import Errors
 from linreg.threads import blas_threads_for
 
 Summary = TypeVar("Summary")
@@ -27,17 +28,10 @@ BLOCK_NUMBERS = 180_000
 MIN_BLOCK_ROWS = 2048
 
 
-class RowSource(Protocol):
+class RowSource(ABC):
     """Rows that can be passed over again: one ``Sample``, or a stream of them."""
 
-    @property
-    def columns(self) -> Sequence[str]:
-        """The columns that each pass reads anew."""
-
-    @property
-    def checksums(self) -> Mapping[str, int]:
-        """A checksum of each column that has been read so."""
-
+    @abstractmethod
     def reduce(
         self,
         summarize: Callable[["Sample"], Summary],
@@ -46,18 +40,39 @@ class RowSource(Protocol):
     ) -> Summary:
         """Summarize each sample and merge in order. ``also`` names further columns to read."""
 
+    @abstractmethod
     def in_memory(self, purpose: str) -> "Sample":
         """All the rows at once, or an error that says that ``purpose`` needs them."""
 
-    def beside(self) -> Callable[["Sample"], "Sample"]:
-        """A function from a sample of another model to the matching part of these rows."""
-
+    @abstractmethod
     def under(self, design: Design) -> "RowSource":
         """The same rows, for a design that has some of this one's variables."""
 
+    def check_unchanged(self) -> None:  # noqa: B027
+        """Refuse rows that were edited. A stream does so by itself, on every pass."""
+
+    def require_order(self, purpose: str) -> None:  # noqa: B027
+        """Refuse if the order of the rows is an accident of how they are stored or computed."""
+
+
+class NoRows(RowSource):
+    """What a result that was loaded from a file has for rows."""
+
+    def reduce(self, summarize: object, merge: object, also: Sequence[str] = ()) -> NoReturn:
+        self.in_memory("This")
+
+    def in_memory(self, purpose: str) -> NoReturn:
+        raise UnavailableError(
+            f"{purpose} would need the rows of the data, and a saved result holds none. "
+            "Fit it again with result.update(data=...)."
+        )
+
+    def under(self, design: Design) -> RowSource:
+        return self
+
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class Sample(RowSource):
     """The rows of a table that a model uses. Nothing is copied to leave the others out."""
 
     design: Design
@@ -67,31 +82,27 @@ class Sample:
     weights: Array | None = None  # for the rows used
     dropped: dict[str, int] = field(default_factory=dict)
     most_block_rows: int | None = None
-
-    # Rows in memory are not read again.
-    columns = ()
-    checksums = MappingProxyType[str, int]({})
+    errors: Errors | None = None  # how the errors of the rows are correlated, if they are
 
     def __len__(self) -> int:
         return len(self.table) if self.rows is None else len(self.rows)
 
     def reduce(
-        self, summarize: Callable[["Sample"], Summary], merge: Any, also: Any = ()
+        self,
+        summarize: Callable[["Sample"], Summary],
+        merge: object = None,
+        also: Sequence[str] = (),
     ) -> Summary:
-        """The summary of this one sample."""
         with self.threads():
             return summarize(self)
 
     def in_memory(self, purpose: str) -> "Sample":
-        """Itself."""
         return self
 
-    def beside(self) -> Callable[["Sample"], "Sample"]:
-        """A function that gives this sample, whatever it is set beside."""
-        return lambda _: self
+    def check_unchanged(self) -> None:
+        self.table.check_unchanged()
 
     def under(self, design: Design) -> "Sample":
-        """The same rows, for a design that has some of this one's variables."""
         if design is self.design:
             return self
         values = dict(zip(self.design.formula.variables, self.values))
@@ -124,7 +135,8 @@ class Sample:
             )
         if self.design.formula.responses != other.design.formula.responses:
             raise UnavailableError("A resample cannot be refitted with another response.")
-        return dataclasses.replace(self.take(places), values=[other.values[0], *self.values[1:]])
+        values = [other.values[0], *self.values[1:]]
+        return dataclasses.replace(self.take(places), values=values, errors=other.errors)
 
     def with_response(self, response: Array) -> "Sample":
         """The same rows with other values of the response."""
@@ -156,6 +168,16 @@ class Sample:
     def root_weights(self) -> Array | None:
         """What the rows are multiplied by to have equal variance."""
         return None if self.weights is None else np.sqrt(self.weights)
+
+    @cached_property
+    def whitened(self) -> Array:
+        """All blocks as one matrix whose errors are independent."""
+        return self.matrix() if self.errors is None else self.errors.whiten(self.matrix())
+
+    def equalize(self, columns: Array) -> Array:
+        """Further columns, weighted and whitened as the model's own are."""
+        columns = columns if self.errors is None else self.errors.whiten(columns)
+        return columns if self.root_weights is None else columns * self.root_weights[:, None]
 
     @property
     def block_rows(self) -> int:

@@ -14,14 +14,14 @@ from linreg.design.design import Design, lay_out
 from linreg.design.plan import Plan
 from linreg.errors import DataError, OptionError, UnavailableError
 from linreg.rows.exclusions import Exclusions
-from linreg.rows.sample import Sample, Summary
+from linreg.rows.sample import RowSource, Sample, Summary
 from linreg.rows.scan import Singletons, drop_known_singletons, scan
 from linreg.variables.state import LearnedState
 from linreg.variables.values import evaluate
 
 
 @dataclass(frozen=True)
-class _ChunkBuilder:
+class ChunkBuilder:
     """Chooses rows by the ``full`` design, so that a model of fewer terms has the same ones."""
 
     plan: Plan
@@ -49,16 +49,13 @@ class _ChunkBuilder:
                 )
         return exclusions.sample(self.full, data).under(self.design)
 
-    def beside(self, sample: Sample) -> Sample:
-        return self.build(sample.table)
-
 
 @dataclass(frozen=True)
-class Stream:
+class Stream(RowSource):
     """The ``RowSource`` of data beyond memory."""
 
     reader: Reader
-    builder: _ChunkBuilder
+    builder: ChunkBuilder
 
     @property
     def checksums(self) -> Mapping[str, int]:
@@ -76,21 +73,18 @@ class Stream:
         merge: Callable[[Summary, Summary], Summary],
         also: Sequence[str] = (),
     ) -> Summary:
-        """One pass over the source."""
         columns = list(dict.fromkeys([*self.columns, *also]))
         return self.reader.reduce(
             columns, functools.partial(_apply, self.builder, summarize), merge
         )
 
     def in_memory(self, purpose: str) -> NoReturn:
-        """Refuse."""
         raise UnavailableError(
             f"{purpose} would need every row in memory, and this model reads its data in chunks. "
             "Use predict() on one chunk at a time, or fit a sample that fits in memory."
         )
 
     def require_order(self, purpose: str) -> None:
-        """Refuse if the order of the rows is an accident of how they are stored or computed."""
         source = self.reader.source
         if reason := source.why_unordered():
             raise UnavailableError(
@@ -98,20 +92,15 @@ class Stream:
                 f"{reason}"
             )
 
-    def beside(self) -> Callable[[Sample], Sample]:
-        """A function from another model's chunk to this one's."""
-        return self.builder.beside
-
     def under(self, design: Design) -> "Stream":
-        """The same rows, for a design that has some of this one's variables."""
         builder = self.builder
         return Stream(
-            self.reader, _ChunkBuilder(builder.plan, builder.full, builder.singletons, design)
+            self.reader, ChunkBuilder(builder.plan, builder.full, builder.singletons, design)
         )
 
 
-def _apply(builder: _ChunkBuilder, summarize: Callable[[Sample], Any], table: Table) -> Any:
-    return builder.build(table).reduce(summarize, None)
+def _apply(builder: ChunkBuilder, summarize: Callable[[Sample], Any], table: Table) -> Any:
+    return builder.build(table).reduce(summarize)
 
 
 def build_stream(plan: Plan, source: Source) -> tuple[Design, Stream]:
@@ -121,4 +110,4 @@ def build_stream(plan: Plan, source: Source) -> tuple[Design, Stream]:
     reader = Reader(source)
     variables, singletons = scan(plan, reader)
     design = lay_out(plan.formula, variables)
-    return design, Stream(reader, _ChunkBuilder(plan, design, singletons, design))
+    return design, Stream(reader, ChunkBuilder(plan, design, singletons, design))

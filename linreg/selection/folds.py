@@ -11,11 +11,13 @@ import pandas as pd
 
 from linreg import limits
 from linreg.arrays import Array
+from linreg.covariance.dependence import Dependence, cluster_codes
 from linreg.data.align import per_row
 from linreg.data.columns import kind_of
 from linreg.data.misread import not_numbers
 from linreg.errors import DataError, OptionError
-from linreg.fit.passes import Reduction, reduce_sample
+from linreg.fit.passes import reduce_sample
+from linreg.fit.reduction import Reduction
 from linreg.options import generator, whole
 from linreg.rows.sample import Sample
 
@@ -42,7 +44,7 @@ class Folds:
     @property
     def tested(self) -> range:
         """The parts that are held out in turn."""
-        return range(self.forward, self.parts.max() + 1)
+        return range(int(self.forward), self.parts.max() + 1)
 
     def training(self, part: int) -> Array:
         """The rows that predict a part."""
@@ -56,6 +58,25 @@ class Folds:
         for part in self.tested:
             others = before[part - 1 : part] + ([] if self.forward else after[part : part + 1])
             yield part, others[0].merge(others[1]) if others[1:] else others[0], own[part]
+
+
+def kept_together(samples: list[Sample], dependences: list[Dependence]) -> tuple[Any, bool | None]:
+    """The ``groups`` and the ``time`` of folds that follow the first fit with dependent rows."""
+    dependence = next((each for each in dependences if not each.is_independent), Dependence())
+    if dependence.lags is not None:
+        return None, True
+    if (groups := dependence.groups("a fold")) is None:
+        return None, None
+    # A model with a level for each cluster can predict only clusters that it has seen.
+    clusters = cluster_codes(samples[0], groups)[0]
+    for sample in samples:
+        for at, variable in enumerate(sample.design.variables):
+            if variable.levels is not None:
+                codes, one_of = sample.variable(at), np.empty(len(variable.levels), int)
+                one_of[codes] = clusters
+                if (one_of[codes] == clusters).all():
+                    return None, None
+    return groups, None
 
 
 def make_folds(

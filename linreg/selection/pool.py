@@ -11,10 +11,13 @@ import numpy as np
 from linreg.arrays import EPS, Array, column_norms, ratio
 from linreg.distributions import f_pvalue
 from linreg.errors import FormulaError, did_you_mean, listing
+from linreg.fit.estimate import Estimate
+from linreg.fit.goodness import deviance
 from linreg.fit.least_squares import restrict
-from linreg.fit.record import Fit
+from linreg.fit.observations import Observations
 from linreg.formula.parser import parse
 from linreg.inference.anova import gained
+from linreg.rows.sample import RowSource
 from linreg.solvers.rank import find_basis
 from linreg.solvers.triangle import triangulate
 
@@ -33,11 +36,11 @@ class Candidate(NamedTuple):
 class Pool:
     """Every candidate has the rows of the ``full`` fit."""
 
-    full: Fit
+    full: Estimate
     keep: frozenset[int] = frozenset()
 
     @classmethod
-    def keeping(cls, full: Fit, names: str | Iterable[str] | None) -> "Pool":
+    def keeping(cls, full: Estimate, names: str | Iterable[str] | None) -> "Pool":
         """A pool in which the named terms, and those they require, never leave."""
         pool = cls(full)
         kept = {
@@ -101,7 +104,7 @@ class Pool:
     @cached_property
     def floor(self) -> float:
         """Sums of squares below this are all equally perfect."""
-        return max((64 * EPS) ** 2 * self.full.total_squares[1], 1e-300)
+        return max((64 * EPS) ** 2 * self.full.uncentered_tss, 1e-300)
 
     @cached_property
     def base(self) -> int:
@@ -113,23 +116,23 @@ class Pool:
         """Whether some term has several columns."""
         return any(len(span) > 1 for span in self.columns)
 
-    def fit(self, terms: Terms) -> Fit:
-        """The ordinary fit of some terms."""
+    def fit(self, terms: Terms, rows: RowSource) -> Observations:
+        """The ordinary fit of some terms, given the rows of the full one."""
         full = self.full
         formula = full.design.formula.reduced(
             [full.design.formula.terms[at] for at in sorted(terms)]
         )
-        return restrict(full.design, full.rows, full.reduction, full.transform, formula)
+        return restrict(full.design, rows, full.reduction, full.transform, formula)
 
     def criteria(self, candidates: Sequence[Candidate]) -> dict[str, Array]:
         """AIC and BIC as the results give them, Mallows' Cp and adjusted R²."""
         full, n = self.full, self.full.nobs
         ssr = np.array([candidate.ssr for candidate in candidates])
         k = np.array([candidate.parameters for candidate in candidates], dtype=float)
-        deviance = -2 * full.log_likelihood_at(ssr)
+        misfit = deviance(full, ssr)
         return {
-            "aic": deviance + 2 * k,
-            "bic": deviance + math.log(n) * k,
+            "aic": misfit + 2 * k,
+            "bic": misfit + math.log(n) * k,
             "cp": ratio(ssr, full.scale) - n + 2 * k,
             "adjr2": 1 - ratio(ratio(ssr, n - k), ratio(full.tss, n - full.has_constant)),
         }

@@ -18,7 +18,6 @@ from linreg.solvers.subsets import MOST_WORK, Scoring, SubsetSearch, too_large
 from linreg.solvers.triangle import merge
 from linreg.threads import one_blas_thread
 
-METHODS = ("exhaustive", "forward", "backward")
 # Up to here the bounds cut the search to seconds or minutes.
 _MOST_FREE_TERMS = 50
 # A ridge this small makes aliased columns invertible and moves no comparison.

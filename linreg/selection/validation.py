@@ -11,8 +11,9 @@ from linreg.arrays import Array, ratio
 from linreg.design.design import Design
 from linreg.design.plan import Plan
 from linreg.errors import DataError, LimitError, UnavailableError, warn
+from linreg.fit.estimate import Estimate
 from linreg.fit.least_squares import from_reduction, least_squares
-from linreg.fit.record import Fit
+from linreg.fit.observations import Observations
 from linreg.inference.prediction import predict_rows
 from linreg.progress import progress
 from linreg.rows.build import build_sample
@@ -23,7 +24,7 @@ from linreg.selection.pool import Pool
 from linreg.selection.subsets import best_of_each_size
 
 # Goes from the least-squares fit of the training rows to the model's own.
-Estimator = Callable[[Fit], Fit]
+Estimator = Callable[[Observations], Estimate]
 
 _MOST_REFITS = 5_000
 _SHIFT_AND_STRETCH = ("center", "scale", "standardize", "poly")
@@ -31,7 +32,7 @@ _SHIFT_AND_STRETCH = ("center", "scale", "standardize", "poly")
 
 def training_fits(
     plan: Plan, sample: Sample, folds: Folds, relearn: bool
-) -> Iterator[tuple[Array, Fit, Sample]]:
+) -> Iterator[tuple[Array, Observations, Sample]]:
     """For each fold: the held-out rows, the fit of the others, and the held-out sample."""
     if len(folds.tested) > _MOST_REFITS:
         raise LimitError(
@@ -53,7 +54,7 @@ def training_fits(
             if reductions is None:
                 fit = least_squares(own.design, own.take(rows))
             else:
-                fit = from_reduction(own.design, own.take(rows), next(reductions)[1], None)
+                fit = from_reduction(own.design, own.take(rows), next(reductions)[1])
             yield folds.members[part], fit, own.take(folds.members[part])
             bar.update()
 
@@ -68,27 +69,28 @@ def held_out_errors(plan: Plan, sample: Sample, folds: Folds, estimator: Estimat
         return ratio(fit.resid, 1 - fit.leverage)
     errors = np.full(len(sample), np.nan)
     for rows, fit, test in training_fits(plan, sample, folds, relearn):
-        errors[rows] = _errors(estimator(fit) if estimator else fit, test)
+        errors[rows] = _errors(estimator(fit) if estimator else fit.estimate, test)
     return errors
 
 
-def search_errors(plan: Plan, pool: Pool, folds: Folds, method: str, sizes: Sequence[int]) -> Array:
+def search_errors(
+    plan: Plan, pool: Pool, sample: Sample, folds: Folds, method: str, sizes: Sequence[int]
+) -> Array:
     """Held-out errors for each size, with the search repeated on each training part."""
-    sample = pool.full.rows.in_memory("Cross-validation")
     refuse_leaks(sample, folds.times)
     relearn = _learns(sample.design) and not _span_is_fixed(sample.design)
     errors, reached = np.full((len(sizes), len(sample)), np.nan), len(sizes)
     for rows, fit, test in training_fits(plan, sample, folds, relearn):
-        training = Pool(fit, pool.keep)
+        training = Pool(fit.estimate, pool.keep)
         path = best_of_each_size(training, method, "cv", max(sizes))
         reached = min(reached, len(path))
         for row, candidate in zip(errors, path):
-            smaller = training.fit(candidate.terms)
+            smaller = training.fit(candidate.terms, fit.rows).estimate
             row[rows] = _errors(smaller, test.under(smaller.design))
     return errors[:reached]
 
 
-def _errors(fit: Fit, test: Sample) -> Array:
+def _errors(fit: Estimate, test: Sample) -> Array:
     return test.response() - predict_rows(fit, test, quiet=True).mean
 
 

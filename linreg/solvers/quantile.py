@@ -171,18 +171,13 @@ def _guess(q: Array, y: Array, tau: float, size: int) -> Array:
     return effects
 
 
-def kernel_meat(q: Array, resid: Array, tau: float) -> Array:
-    """Powell's sandwich with Hall and Sheather's bandwidth, as R's ``se="ker"``."""
+def bandwidth(resid: Array, tau: float) -> float:
+    """Hall and Sheather's, for the density of the residuals at 0. NaN if most of them are tied."""
     normal = scipy.special.ndtri
     point = normal(tau)
     density = math.exp(-point * point / 2) / math.sqrt(2 * math.pi)
-    width = (normal(0.975) ** 2 * 1.5 * density**2 / (2 * point**2 + 1) / len(q)) ** (1 / 3)
+    width = (normal(0.975) ** 2 * 1.5 * density**2 / (2 * point**2 + 1) / len(resid)) ** (1 / 3)
     while not width < min(tau, 1 - tau):
         width /= 2
     spread = min(resid.std(ddof=1), np.ptp(np.quantile(resid, [0.25, 0.75])) / 1.34)
-    if not spread > 0:
-        return np.full((q.shape[1],) * 2, np.nan)
-    width = (normal(tau + width) - normal(tau - width)) * spread
-    kernel = np.exp(-((resid / width) ** 2) / 2) / (width * math.sqrt(2 * math.pi))
-    bread = np.linalg.inv((q.T * kernel) @ q)
-    return tau * (1 - tau) * bread @ bread
+    return (normal(tau + width) - normal(tau - width)) * spread if spread > 0 else math.nan

@@ -50,6 +50,13 @@ class Basis:
         null[self.aliased, np.arange(len(self.aliased))] = 1.0
         return null
 
+    @property
+    def condition_number(self) -> float:
+        """The largest singular value of X over the smallest."""
+        if len(self.aliased) or not self.rank:
+            return np.inf if len(self.aliased) else np.nan
+        return float(np.linalg.norm(self.factor, 2) * np.linalg.norm(self.inverse, 2))
+
     def project(self, rows: Array) -> Array:
         """Rows of X, or linear functions of the coefficients, in the coordinates of Q."""
         return (rows if self.rank == len(self.norms) else rows[:, self.kept]) @ self.inverse

@@ -294,7 +294,7 @@ class Interpreter:
         ):
             return Rows(call, node)
         if np.shape(result)[:1] != (len(self.table),):
-            if self.state.mode in ("replay", "predict"):
+            if self.state.mode not in ("learn", "scan"):
                 raise FormulaError(f"{ast.unparse(node)} did not give one value for each row.")
             return learner.whole(lambda: result, "Compute it first and write the number.")
         self.opaque = True

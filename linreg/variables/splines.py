@@ -41,9 +41,11 @@ def bs(
             f"{learn.label} covers {low:g} to {high:g}, but got {listing(outside.tolist(), 3)}. "
             "A spline is unreliable out there; ns() continues as a straight line."
         )
-        if extrapolation == "raise":
+        if extrapolation == "raise" and learn.state.mode == "serve":
+            x = np.where((x < low) | (x > high), np.nan, x)
+        elif extrapolation == "raise":
             raise DataError(message)
-        if learn.state.mode in ("learn", "predict"):
+        elif learn.state.mode in ("learn", "predict", "serve"):
             warn(message)
     size = len(inner) + degree + 1
     spline = _spline(inner, low, high, degree, np.eye(size)[:, skipped:])

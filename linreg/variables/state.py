@@ -10,6 +10,7 @@ from linreg.variables.moments import Moments
 
 # Where a call stands in the code, and which of its states is meant.
 Key = tuple[int, int | None, int]
+Mode = Literal["learn", "scan", "replay", "predict", "serve"]
 
 
 class Unsettled(Exception):
@@ -21,9 +22,12 @@ class Unsettled(Exception):
 
 @dataclass
 class LearnedState:
-    """``learn`` sees all rows, ``scan`` one chunk; ``replay`` and ``predict`` learn nothing."""
+    """``learn`` sees all rows and ``scan`` one chunk. The other modes learn nothing.
 
-    mode: Literal["learn", "scan", "replay", "predict"]
+    ``replay`` is quiet, ``predict`` warns the user, and ``serve`` also gives NaN for a bad row.
+    """
+
+    mode: Mode
     states: dict[Key, Any] = field(default_factory=dict)
 
 

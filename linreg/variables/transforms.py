@@ -66,7 +66,7 @@ def scale(
         spread = math.hypot(spread, moments.mean * (moments.count / (moments.count - ddof)) ** 0.5)
     if scale and not spread:
         raise DataError(f"{learn.label} cannot be scaled: every value is {moments.low:g}. Drop it.")
-    return (x - moments.mean * center) / (spread if scale else 1)
+    return (x - (moments.mean if center else 0)) / (spread if scale else 1)
 
 
 @public

@@ -17,7 +17,7 @@ from linreg.errors import DataError, LimitError, UnavailableError, did_you_mean,
 from linreg.variables.contrasts import settle_order
 from linreg.variables.recipe import Recipe
 from linreg.variables.spot_check import SpotCheck
-from linreg.variables.state import Key, LearnedState
+from linreg.variables.state import Key, LearnedState, Mode
 from linreg.variables.values import REPLAYED_NUMBERS, Values, evaluate, refuse_invalid
 
 
@@ -63,7 +63,7 @@ class Variable:
             return np.full((len(values.data), len(self.suffixes or ())), np.nan)
         raise DataError(f"{self.label} gives other columns on these rows than it did at the fit.")
 
-    def replay(self, table: Table, quiet: bool = False) -> tuple[Array, Array | None]:
+    def replay(self, table: Table, mode: Mode) -> tuple[Array, Array | None]:
         """The variable on new rows, and which of them are missing."""
         for name in self.recipe.columns:
             if name not in table.names:
@@ -71,19 +71,25 @@ class Variable:
         if self.spot_check is not None and not self.spot_check.agrees(self.recipe, self.states):
             raise self._reads_other_rows()
         table = self._in_fitted_precision(table)
-        state = LearnedState("replay" if quiet else "predict", self.states)
+        state = LearnedState(mode, self.states)
         values = evaluate(self.recipe, table, state, self.wanted)
         # Code may turn to other rows only for values that the fit never had, such as gaps.
-        is_doubtful = values.opaque and len(table) > 1 and not quiet
+        is_doubtful = values.opaque and len(table) > 1 and mode != "replay"
         if is_doubtful and not SpotCheck.of(self.recipe, table, values).agrees(
             self.recipe, self.states
         ):
             raise self._reads_other_rows()
         if values.invalid is not None and values.invalid.any():
-            raise refuse_invalid(self.recipe, table, np.flatnonzero(values.invalid))
+            if mode != "serve":
+                raise refuse_invalid(self.recipe, table, np.flatnonzero(values.invalid))
+            values.missing = (
+                values.invalid if values.missing is None else values.missing | values.invalid
+            )
         if self.levels is None:
             return self.numbers(values), values.missing
         codes = self.codes(values)
+        if mode == "serve":
+            return codes, codes < 0
         if self.singleton_levels:
             is_lost = [label in self.singleton_levels for label in values.labels or ()]
             if len(rows := np.flatnonzero(np.array([*is_lost, False])[values.data])):
@@ -99,7 +105,7 @@ class Variable:
             raise DataError(
                 f"{self.label!r} is {listing(unseen)} in {table.row_labels(rows)}, but the fit "
                 f"saw only {listing(self.levels, 12)}.{did_you_mean(unseen[0], self.levels)} "
-                "Map new levels to known ones, or set them to missing."
+                "Map new levels to known ones, or pass unseen='nan'."
             )
         return codes, values.missing
 

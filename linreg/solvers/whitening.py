@@ -1,14 +1,10 @@
 """Correlated errors, made independent by one linear map of the rows."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-
 import numpy as np
 import scipy
 
 from linreg.arrays import EPS, Array
 from linreg.errors import ConvergenceError, DataError
-from linreg.rows.sample import Sample
 from linreg.solvers.rank import find_basis
 from linreg.solvers.solution import is_exact, solve
 from linreg.solvers.triangle import reduce_blocks, triangulate
@@ -72,36 +68,16 @@ class Autoregression:
         return scipy.linalg.solve_banded((order, 0), bands, shocks)
 
 
-@dataclass(frozen=True, eq=False)
-class Whitened:
-    """The whitened rows of a sample."""
-
-    matrix: Array
-    errors: KnownErrors | Autoregression
-
-    @property
-    def process(self) -> Autoregression | None:
-        """The errors, if they are autoregressive."""
-        return self.errors if isinstance(self.errors, Autoregression) else None
-
-    def blocks(self, sample: Sample) -> Iterator[tuple[slice, Array]]:
-        """Copies of the whitened rows."""
-        for span, _ in sample.spans(sample.block_rows):
-            yield span, np.array(self.matrix[span], order="F")
+Errors = KnownErrors | Autoregression
 
 
-def whiten(sample: Sample, errors: KnownErrors | Autoregression) -> Whitened:
-    """Whiten once, for every later pass."""
-    return Whitened(errors.whiten(sample.matrix()), errors)
-
-
-def estimate_autoregression(sample: Sample, order: int) -> Autoregression:
+def estimate_autoregression(raw: Array, first: int, order: int, size: int) -> Autoregression:
     """Alternate least squares and Yule-Walker until the process settles (Prais-Winsten).
 
-    Each row beside its lags is reduced to a triangle once, and every step filters that triangle.
+    ``raw`` has a constant, the model's columns from ``first`` on, and the response. Each row beside
+    its lags is reduced to a triangle once, ``size`` rows at a time, and every step filters that.
     """
-    raw, first = sample.matrix(), sample.design.columns.start
-    size, lags = sample.block_rows, [raw[order - lag : len(raw) - lag] for lag in range(order + 1)]
+    lags = [raw[order - lag : len(raw) - lag] for lag in range(order + 1)]
     blocks = (
         np.hstack([lag[at : at + size] for lag in lags]) for at in range(0, len(lags[0]), size)
     )

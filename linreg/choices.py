@@ -1,0 +1,25 @@
+"""The values that each option takes, as types, so that an editor can complete and check them."""
+
+from typing import Literal
+
+Missing = Literal["drop", "raise"]
+Method = Literal["qr", "pinv", "cholesky", "gram-schmidt", "gradient-descent"]
+CovType = Literal["nonrobust", "HC0", "HC1", "HC2", "HC3", "HC4", "HAC", "cluster"]
+Interval = Literal["confidence", "prediction"]
+Unseen = Literal["raise", "nan"]
+AnovaType = Literal[1, 2, 3, "I", "II", "III"]
+Adjust = Literal["tukey", "holm", "bonferroni"]
+Resampling = Literal["pairs", "residual", "wild", "cluster", "wild-cluster", "block"]
+BootstrapInterval = Literal["percentile", "bca"]
+Norm = Literal["huber", "bisquare"]
+Rule = Literal["min", "1se"]
+Direction = Literal["both", "forward", "backward"]
+Start = Literal["empty", "full"]
+StepCriterion = Literal["aic", "bic", "pvalue"]
+SubsetMethod = Literal["exhaustive", "forward", "backward"]
+SubsetCriterion = Literal["bic", "aic", "cp", "adjr2", "cv"]
+ManovaTest = Literal["pillai", "wilks", "hotelling", "roy"]
+Trend = Literal["increasing", "decreasing", "two-sided"]
+Sign = Literal["positive", "negative", "two-sided"]
+Beneath = Literal["se", "ci", "t"]
+IfConstant = Literal["skip", "add", "raise"]

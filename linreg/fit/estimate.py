@@ -1,0 +1,173 @@
+"""What a fit found, apart from the rows that it was found in."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from linreg.arrays import EPS, Array
+from linreg.design.design import Design
+from linreg.fit.passes import combine
+from linreg.fit.reduction import Reduction
+from linreg.fit.transform import IDENTITY, Transform
+from linreg.rows.sample import Sample
+from linreg.solvers.rank import Basis
+from linreg.solvers.solution import Solution, is_exact
+
+
+class Equations(NamedTuple):
+    """An estimator that solves ``Q' psi(e) = 0``, which is all that a sandwich needs to know."""
+
+    psi: Callable[[Array], Array]
+    slope: Callable[[Array], Array]  # its derivative, smoothed if it has a step
+
+    def derivative(self, q: Array, resid: Array) -> Array:
+        """That of the equations, over some rows of Q. Its inverse is the bread."""
+        return (q.T * self.slope(resid)) @ q
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """Enough for a summary, tests, anova and predictions, and small enough to send or save."""
+
+    design: Design
+    reduction: Reduction
+    solution: Solution
+    transform: Transform = IDENTITY
+    # How one solution was chosen among those that dependent columns allow.
+    tie_break: Literal["alias", "minimum norm", "penalty"] = "alias"
+    equations: Equations | None = None  # None for least squares
+
+    @property
+    def basis(self) -> Basis:
+        """The orthonormal basis of the kept columns."""
+        return self.solution.basis
+
+    @property
+    def nobs(self) -> int:
+        """The sample size."""
+        return self.reduction.nobs
+
+    @property
+    def parameters(self) -> int:
+        """The number of free coefficients, absorbed ones included."""
+        return self.basis.rank + self.transform.df
+
+    @property
+    def df_resid(self) -> int:
+        """The residual degrees of freedom."""
+        return max(self.nobs - self.parameters, 0)
+
+    @property
+    def df_model(self) -> int:
+        """The degrees of freedom of the model, beyond the constant."""
+        return self.parameters - self.has_constant
+
+    @property
+    def params(self) -> Array:
+        """A copy of the coefficients, NaN where a column was aliased."""
+        coef = self.solution.coef.copy()
+        if self.tie_break == "alias" and self.basis.rank < len(coef):
+            coef[self.basis.aliased] = np.nan
+        return coef
+
+    @property
+    def directions(self) -> Array:
+        """Each coefficient as a row in the basis; NaN for one that has no sampling variance."""
+        basis = self.basis
+        if basis.rank == len(basis.norms):
+            return basis.inverse
+        directions = np.full((len(basis.norms), basis.rank), np.nan)
+        directions[basis.kept] = basis.inverse
+        if self.tie_break == "minimum norm":
+            directions[~basis.estimable(np.eye(len(basis.norms)))] = np.nan
+        return directions
+
+    @cached_property
+    def is_perfect(self) -> bool:
+        """Whether nothing but rounding is left in the residuals."""
+        noise = self.transform.noise()
+        if noise is not None and math.sqrt(self.solution.ssr) <= noise[-1]:
+            return True
+        return is_exact(self.solution)
+
+    @property
+    def ssr(self) -> float:
+        """The weighted sum of squared residuals."""
+        return 0.0 if self.is_perfect else self.solution.ssr
+
+    @property
+    def scale(self) -> float:
+        """The estimated variance of an error of weight 1."""
+        return self.ssr / self.df_resid if self.df_resid else math.nan
+
+    @cached_property
+    def constant(self) -> Array | None:
+        """The constant column as a unit vector in the basis, if the columns span it."""
+        if self.design.intercept:
+            return np.eye(1, self.basis.rank)[0]
+        if self.design.absorbed:
+            return None
+        triangle, basis = self.reduction.triangle, self.basis
+        columns = triangle[:, self.design.columns][:, basis.kept]
+        coordinates = triangle[:, 0] @ (columns @ basis.inverse)
+        regression = basis.inverse @ coordinates
+        left = np.linalg.norm(triangle[:, 0] - columns @ regression)
+        if not left <= 10 * np.abs(regression) @ basis.noise[basis.kept]:
+            return None
+        return coordinates / np.linalg.norm(coordinates)
+
+    @property
+    def has_constant(self) -> bool:
+        """Whether the model can fit a constant."""
+        return self.design.formula.intercept or self.constant is not None
+
+    @property
+    def totals(self) -> Array:
+        """The triangle of the rows before any effects were absorbed."""
+        return self.transform.totals(self.reduction).triangle
+
+    @cached_property
+    def uncentered_tss(self) -> float:
+        """The response's sum of squares about zero."""
+        return float(self.totals[:, -1].dot(self.totals[:, -1]))
+
+    @cached_property
+    def centered_tss(self) -> float:
+        """The response's sum of squares about its mean."""
+        centred = float(self.totals[1:, -1].dot(self.totals[1:, -1]))
+        return centred if centred > (4 * EPS) ** 2 * self.uncentered_tss else 0.0
+
+    @property
+    def tss(self) -> float:
+        """The sum of squares that the model is there to explain."""
+        return self.centered_tss if self.has_constant else self.uncentered_tss
+
+    @cached_property
+    def ess(self) -> float:
+        """The explained sum of squares, without the cancellation of ``tss - ssr``."""
+        effects = self.solution.effects
+        if self.transform.df or self.is_perfect:
+            return max(self.tss - self.ssr, 0.0)
+        if self.constant is not None:
+            effects = effects - self.constant * self.constant.dot(effects)
+        return float(effects.dot(effects)) if self.df_model else 0.0
+
+    def scored_blocks(self, sample: Sample) -> Iterator[tuple[slice, Array, Array]]:
+        """For each block: its rows of Q, and its weighted residuals."""
+        columns, basis = self.design.columns, self.basis
+        for span, block in self.transform.weighted_blocks(sample):
+            if self.is_perfect:
+                resid = np.zeros(len(block))
+            else:
+                resid = -combine(block, columns.start, self.solution, -1.0)
+            kept = block.T[basis.kept + columns.start] if len(basis.aliased) else block.T[columns]
+            yield span, (basis.inverse.T @ kept).T, resid
+
+    def scores(self, sample: Sample) -> Iterator[tuple[slice, Array, Array]]:
+        """For each block: its rows of Q, and what multiplies each to give that row's score."""
+        for span, rows, resid in self.scored_blocks(sample):
+            yield span, rows, resid if self.equations is None else self.equations.psi(resid)

@@ -1,0 +1,73 @@
+"""How well a least-squares estimate fits."""
+
+import math
+from typing import TypeVar
+
+import numpy as np
+
+from linreg.arrays import Array, ratio
+from linreg.errors import UnavailableError
+from linreg.fit.estimate import Estimate
+
+Numbers = TypeVar("Numbers", float, Array)
+
+
+def rmse(fit: Estimate) -> float:
+    """The root of the mean squared residual."""
+    return math.sqrt(fit.ssr / fit.nobs)
+
+
+def mse_model(fit: Estimate) -> float:
+    """The explained sum of squares over its degrees of freedom."""
+    return ratio(fit.ess, fit.df_model)
+
+
+def mse_total(fit: Estimate) -> float:
+    """The total sum of squares over its degrees of freedom."""
+    return ratio(fit.tss, fit.df_model + fit.df_resid)
+
+
+def rsquared(fit: Estimate) -> float:
+    """The share of the total sum of squares that is explained."""
+    if fit.tie_break == "penalty":  # its residuals are not orthogonal to its fitted values
+        return 1 - ratio(fit.ssr, fit.tss)
+    return ratio(fit.ess, fit.ess + fit.ssr)
+
+
+def rsquared_adj(fit: Estimate) -> float:
+    """The share of the variance that is explained."""
+    return 1 - ratio(fit.scale, mse_total(fit)) if fit.df_model else rsquared(fit)
+
+
+def rsquared_within(fit: Estimate) -> float:
+    """The share explained of what the absorbed effects leave."""
+    if not fit.design.absorbed:
+        raise UnavailableError("rsquared_within is for absorbed effects, as in y ~ x | firm.")
+    explained = float(fit.solution.effects.dot(fit.solution.effects))
+    return ratio(explained, explained + fit.ssr)
+
+
+def deviance(fit: Estimate, ssr: Numbers) -> Numbers:
+    """-2 times the Gaussian log-likelihood of a model of the same rows that leaves ``ssr``."""
+    core = fit.nobs * (np.log(2 * math.pi * ssr / fit.nobs) + 1)
+    return core + fit.transform.log_determinant - fit.reduction.log_weights
+
+
+def log_likelihood(fit: Estimate) -> float:
+    """At the estimates."""
+    return -float(deviance(fit, fit.ssr)) / 2 if fit.ssr else math.inf
+
+
+def aic(fit: Estimate) -> float:
+    """Akaike's criterion, without a count for the variance."""
+    return -2 * log_likelihood(fit) + 2 * fit.parameters
+
+
+def aicc(fit: Estimate) -> float:
+    """The same, corrected for a small sample."""
+    return aic(fit) + ratio(2 * fit.parameters * (fit.parameters + 1), fit.df_resid - 1)
+
+
+def bic(fit: Estimate) -> float:
+    """Schwarz's criterion."""
+    return -2 * log_likelihood(fit) + fit.parameters * math.log(fit.nobs)

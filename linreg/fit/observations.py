@@ -1,0 +1,82 @@
+"""The rows of a fit, and what its estimate says of each."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from linreg.arrays import Array, column_norms
+from linreg.fit.estimate import Estimate
+from linreg.fit.passes import residuals_of
+from linreg.fit.transform import IDENTITY
+from linreg.rows.sample import RowSource, Sample, allocate
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """Enough for residuals, scores, leverage and resampling. Each is computed on first use."""
+
+    estimate: Estimate
+    rows: RowSource
+
+    @property
+    def sample(self) -> Sample:
+        """The rows, for an analysis that needs them all at once."""
+        return self.rows.in_memory("This")
+
+    def checked(self) -> "Observations":
+        """The observations, once it is sure that the rows are as they were at the fit."""
+        self.rows.check_unchanged()
+        return self
+
+    def basis_rows(self, purpose: str) -> Array:
+        """All of Q, for the few methods that go over it many times."""
+        sample = self.rows.in_memory(purpose)
+        rows = allocate(len(sample), self.estimate.basis.rank, purpose)
+        with sample.threads():
+            for span, block, _ in self.estimate.scored_blocks(sample):
+                rows[span] = block
+        return rows
+
+    @cached_property
+    def weighted_resid(self) -> Array:
+        """Residuals with equal variance and no correlation, if the model is right."""
+        fit, sample = self.estimate, self.rows.in_memory("Residuals")
+        if fit.is_perfect:
+            return _frozen(np.zeros(len(sample)))
+        with sample.threads():
+            resid = residuals_of(sample, fit.transform, fit.solution)
+        return _frozen(resid if sample.root_weights is None else resid * sample.root_weights)
+
+    @cached_property
+    def resid(self) -> Array:
+        """The response less the fitted values."""
+        sample, resid = self.rows.in_memory("Residuals"), self.weighted_resid
+        if self.estimate.transform.mixes_rows:
+            return _frozen(residuals_of(sample, IDENTITY, self.estimate.solution))
+        return resid if sample.root_weights is None else _frozen(resid / sample.root_weights)
+
+    @property
+    def fitted(self) -> Array:
+        """The fitted values, offsets and absorbed effects included."""
+        return self.rows.in_memory("Fitted values").response() - self.resid
+
+    @cached_property
+    def leverage(self) -> Array:
+        """The diagonal of the hat matrix."""
+        sample = self.rows.in_memory("Leverage")
+        hat = self.estimate.transform.leverage(sample)
+        with sample.threads():
+            for span, rows, _ in self.estimate.scored_blocks(sample):
+                hat[span] += column_norms(rows.T) ** 2
+        return _frozen(snap_leverage(hat))
+
+
+def snap_leverage(hat: Array) -> Array:
+    """Make exactly 1 what is 1 but for rounding, since every use divides by 1 - h."""
+    return np.where(hat > 1 - 1e-10, 1.0, hat)
+
+
+def _frozen(array: Array) -> Array:
+    array.flags.writeable = False
+    return array

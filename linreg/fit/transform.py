@@ -1,0 +1,106 @@
+"""Changes of the rows after which ordinary least squares applies."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from linreg.arrays import Array
+from linreg.design.design import Design
+from linreg.errors import UnavailableError
+from linreg.fit.reduction import Reduction
+from linreg.rows.sample import Sample
+from linreg.solvers.solution import Solution
+from linreg.solvers.whitening import Autoregression, Errors
+
+
+class Transform:
+    """The identity. Each subclass overrides what it changes, and none holds a row."""
+
+    method: str | None = None  # its name for the method of the fit
+    df = 0  # the degrees of freedom that it takes
+    log_determinant = 0.0  # of the errors' correlation
+    has_leverage = True
+    mixes_rows = False  # whether a transformed row is made of other rows too
+    rho: Array | None = None  # the coefficients of an autoregression of the errors
+    error_variance: float | None = 1.0  # of a new row, over the scale; None if it is not known
+
+    def blocks(self, sample: Sample) -> Iterator[tuple[slice, Array]]:
+        """As ``Sample.blocks``, transformed and not yet weighted."""
+        return sample.blocks()
+
+    def weighted_blocks(self, sample: Sample) -> Iterator[tuple[slice, Array]]:
+        """Blocks whose errors are independent and have equal variance."""
+        for span, block in self.blocks(sample):
+            if sample.root_weights is not None:
+                block *= sample.root_weights[span, None]
+            yield span, block
+
+    def select(self, columns: list[int]) -> Self:
+        """The transform of some of a block's columns."""
+        return self
+
+    def totals(self, reduction: Reduction) -> Reduction:
+        """The reduction that total sums of squares and standard deviations come from."""
+        return reduction
+
+    def noise(self) -> Array | None:
+        """How much it may leave of each block column that it should remove wholly."""
+        return None
+
+    def leverage(self, sample: Sample) -> Array:
+        """Its own part of each row's leverage."""
+        return np.zeros(len(sample))
+
+    def levels(self, sample: Sample) -> list[tuple[Array, int]]:
+        """For each absorbed factor: each row's level, and how many there are."""
+        return []
+
+    def df_of(self, factors: Sequence[int]) -> int:
+        """The degrees of freedom of some of the absorbed factors, beyond the constant."""
+        return 0
+
+    def added_mean(self, sample: Sample, solution: Solution) -> tuple[Array, Array] | None:
+        """What it adds to the prediction ``X b``, and where the sum is estimable."""
+        return None
+
+    def fixed_effects(self, design: Design, coef: Array) -> dict[str, pd.Series]:
+        """The absorbed effects by factor and level."""
+        raise UnavailableError("The model absorbs no effects, as y ~ x | firm would.")
+
+    def describe(self, design: Design) -> list[str]:
+        """Each absorbed factor with its number of levels."""
+        return []
+
+    def remarks(self) -> list[str]:
+        """What a summary should explain about it."""
+        return []
+
+
+IDENTITY = Transform()
+
+
+@dataclass(frozen=True, eq=False)
+class Whitened(Transform):
+    """Rows with correlated errors, made independent by the map that their sample holds."""
+
+    log_determinant: float
+    rho: Array | None
+    error_variance: float | None
+    method: str = "Generalized least squares"
+
+    mixes_rows = True
+
+    @classmethod
+    def of(cls, errors: Errors) -> "Whitened":
+        """What an estimate has to remember of the errors."""
+        if isinstance(errors, Autoregression):
+            method = f"AR({len(errors.rho)}) least squares"
+            return cls(errors.log_determinant, errors.rho, errors.variance, method)
+        return cls(errors.log_determinant, None, None)
+
+    def blocks(self, sample: Sample) -> Iterator[tuple[slice, Array]]:
+        for span, _ in sample.spans(sample.block_rows):
+            yield span, np.array(sample.whitened[span], order="F")

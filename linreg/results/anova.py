@@ -1,0 +1,61 @@
+"""The tables of ``anova``, ``drop1`` and ``add1``."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from linreg.arrays import Array
+from linreg.covariance.covariance import Covariance
+from linreg.fit.estimate import Estimate
+from linreg.inference.anova import TermTest, effect_sizes
+from linreg.inference.nested import Step
+from linreg.render.table import TableFrame
+from linreg.selection.single_terms import Changes
+
+_BY_TERM = pd.Index(["df", "sum_sq", "mean_sq", "F", "PR(>F)"])
+_BY_MODEL = pd.Index(["df_resid", "ssr", "df_diff", "ss_diff", "F", "Pr(>F)"])
+
+
+def by_term(
+    title: str, fit: Estimate, covariance: Covariance, tests: Sequence[TermTest], sizes: bool
+) -> TableFrame:
+    """A row for each term, and one for the residuals."""
+    rows = [(t.test.df_num, t.sum_sq, t.mean_sq, t.test.f, t.test.pvalue) for t in tests]
+    values: Array = np.array([*rows, (fit.df_resid, fit.ssr, fit.scale, np.nan, np.nan)])
+    labels = pd.Index([*(each.label for each in tests), "Residual"])
+    table = TableFrame(values, labels, _BY_TERM.view(), copy=False)
+    if sizes:
+        eta, omega = effect_sizes(fit, np.append(values[:-1, 0], 0), values[:, 1])
+        table["eta_sq_partial"], table["omega_sq_partial"] = eta, omega
+    notes = _wald_note(covariance)
+    if len(fit.basis.aliased):
+        notes.append("Some columns are aliased, so df counts only what the data can test.")
+    return table.titled(title, notes=notes)
+
+
+def by_model(
+    names: Sequence[str], fits: Sequence[Estimate], steps: Sequence[Step], covariance: Covariance
+) -> TableFrame:
+    """A row for each of some nested models."""
+    changes = [(np.nan,) * 4, *((s.df, s.sum_sq, s.test.f, s.test.pvalue) for s in steps)]
+    rows = [(fit.df_resid, fit.ssr, *change) for fit, change in zip(fits, changes)]
+    table = TableFrame(np.array(rows), columns=_BY_MODEL.view(), copy=False)
+    models = (f"{at}: {name}" for at, name in enumerate(names))
+    return table.titled("Comparison of nested models", *models, notes=_wald_note(covariance))
+
+
+def by_change(title: str, changes: Changes) -> TableFrame:
+    """A row for the model, and one for each term that is dropped or added."""
+    rows = ((t.test.df_num, t.sum_sq, t.test.f, t.test.pvalue) for t in changes.tests)
+    df, sum_sq, f, p = np.array([[np.nan] * 4, *rows]).T
+    columns = {"df": df, "sum_sq": sum_sq, "ssr": changes.ssr}
+    columns |= {"aic": changes.criteria["aic"], "bic": changes.criteria["bic"], "F": f, "pvalue": p}
+    table = TableFrame(columns, ["<none>", *(each.label for each in changes.tests)])
+    return table.titled(title, notes=_wald_note(changes.covariance))
+
+
+def _wald_note(covariance: Covariance) -> list[str]:
+    if not covariance.is_robust:
+        return []
+    return [f"F and p are Wald tests. The covariance is {covariance.label}."]

@@ -1,0 +1,128 @@
+"""A formula bound to its data: everything about a model but how it is fitted."""
+
+import dataclasses
+from collections import ChainMap
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import pandas as pd
+
+from linreg.caller import user_scope
+from linreg.data.kinds import Data
+from linreg.data.sources import Source, as_source
+from linreg.data.table import Table, as_table
+from linreg.design.design import Design
+from linreg.design.plan import Plan, make_plan
+from linreg.errors import OptionError, UnavailableError, count
+from linreg.formula.parser import updated
+from linreg.rows.build import build_sample
+from linreg.rows.sample import RowSource
+from linreg.rows.stream import build_stream
+
+
+@dataclass(frozen=True, eq=False)
+class Specification:
+    """A plan, the design that it gives on some data, and the rows that it uses."""
+
+    plan: Plan
+    data: Table | Source | None  # None once it has been saved and loaded
+    design: Design
+    rows: RowSource
+    is_resample: bool = False  # whether a changed formula has to keep these very rows
+
+    @classmethod
+    def of(cls, plan: Plan, data: Table | Source) -> "Specification":
+        """Evaluate the plan."""
+        if isinstance(data, Source):
+            return cls(plan, data, *build_stream(plan, data))
+        sample = build_sample(plan, data.using(plan.columns))
+        return cls(plan, sample.table, sample.design, sample)
+
+    @property
+    def description(self) -> str:
+        """How a title names the model."""
+        if self.plan.matrices:
+            return f"{self.design.response} on {count(len(self.design.names), 'column')}"
+        return self.plan.formula.text
+
+    @property
+    def gives_arrays(self) -> bool:
+        """Whether the data came as bare arrays, so that results have no labels."""
+        return self.plan.matrices is not None and self.plan.matrices.gives_arrays
+
+    def checked_rows(self) -> RowSource:
+        """The rows, once it is sure that they are as they were when the model was made."""
+        self.rows.check_unchanged()
+        return self.rows
+
+    def part(self, design: Design, rows: RowSource, is_resample: bool = False) -> "Specification":
+        """That of a fit that was derived from this one's, by fewer terms or other rows."""
+        return Specification(self.plan.under(design.formula), self.data, design, rows, is_resample)
+
+    def new_table(self, new: Any) -> Table:
+        """New rows for a prediction."""
+        if nw.dependencies.is_polars_lazyframe(new):
+            new = new.collect()  # a prediction for each row has to fit in memory anyway
+        if as_source(new) is not None:
+            raise UnavailableError(
+                "New rows must be in memory, or in Dask for predict. Pass one chunk at a time."
+            )
+        if self.plan.matrices:
+            return self.plan.matrices.new_table(new)
+        # A Series is one row, unless it is named as a column and its index is not.
+        columns = self.plan.columns if isinstance(new, pd.Series) else ()
+        if columns and str(new.name) in columns and not new.index.isin(columns).any():
+            new = new.to_frame()
+        return as_table(new, lasting=False)
+
+    def updated(
+        self, text: str, data: Data | None = None, options: Mapping[str, Any] | None = None
+    ) -> "Specification":
+        """With a changed formula, on this or other data. ``options`` are the model's and fit's."""
+        old = self.plan
+        if old.matrices:
+            raise UnavailableError(
+                "A fit from arrays has no formula to change. Use ols(formula, data)."
+            )
+        if data is not None:
+            held = as_source(data) or as_table(data)
+            self._check_same_rows(held, options or {})
+        else:
+            self.rows.check_unchanged()
+            held = self.rows.in_memory("A refit").table if self.data is None else self.data
+        header = held.header if isinstance(held, Source) else held
+        scope = ChainMap(old.scope, user_scope())  # type: ignore[arg-type]
+        plan = make_plan(
+            updated(old.formula, text), header, scope, old.weights, old.subset, old.missing
+        )
+        spec = Specification.of(plan.under(plan.formula.reduced(plan.formula.terms)), held)
+        if not self.is_resample or data is not None:
+            return spec
+        rows = spec.rows.in_memory("This").on_rows_of(self.rows.in_memory("This"))
+        return dataclasses.replace(spec, rows=rows, is_resample=True)
+
+    def _check_same_rows(self, data: Table | Source, options: Mapping[str, Any]) -> None:
+        """Values that were given beside the data belong to its rows, and to no others."""
+        old = self.data
+        if isinstance(old, Table) and isinstance(data, Table) and old.index.equals(data.index):
+            return
+        given = {"weights": self.plan.weights, "subset": self.plan.subset, **options}
+        for role, value in {**given, **(options.get("cov_kwds") or {})}.items():
+            if role in BY_ROW and is_by_row(value):
+                raise OptionError(
+                    f"{role} was given as values for the rows of the first table, so it does not "
+                    "suit another. Give it as a column's name, or make a new model."
+                )
+
+
+# The options that may be given as a value for each row.
+BY_ROW = ("weights", "subset", "sigma", "groups", "folds")
+
+
+def is_by_row(value: object) -> bool:
+    """Whether one of those options holds values, and not the names of columns."""
+    if isinstance(value, list | tuple) and len(value) <= 4:
+        return any(map(pd.api.types.is_list_like, value))
+    return pd.api.types.is_list_like(value)

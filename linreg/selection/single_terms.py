@@ -1,0 +1,66 @@
+"""Dropping or adding one term at a time, as R's ``drop1`` and ``add1``."""
+
+from typing import NamedTuple
+
+from linreg.arrays import Array
+from linreg.covariance.choose import CovarianceChoice
+from linreg.covariance.covariance import Covariance
+from linreg.errors import FormulaError
+from linreg.fit.estimate import Estimate
+from linreg.fit.least_squares import least_squares
+from linreg.fit.observations import Observations
+from linreg.formula.terms import term_code
+from linreg.inference.anova import TermTest, direction_test, gained
+from linreg.inference.nested import compare_nested
+from linreg.rows.sample import Sample
+from linreg.rows.specification import Specification
+from linreg.selection.pool import Candidate, Pool, Position
+
+
+class Changes(NamedTuple):
+    """The arrays start with the model as it is, which has no test."""
+
+    tests: list[TermTest]
+    ssr: list[float]
+    criteria: dict[str, Array]
+    covariance: Covariance
+
+
+def drop_one(fit: Estimate, covariance: Covariance) -> Changes:
+    """Each term that no other requires, tested with the fit's covariance."""
+    pool = Pool(fit)
+    position = Position(pool, range(len(pool.labels)))
+    moves, tests = position.removals(), []
+    for move in moves:
+        term = fit.design.terms[(set(position.terms) - set(move.terms)).pop()]
+        tests.append(direction_test(fit, covariance, term.label, gained(fit.basis, term.columns)))
+    models = [position.here, *moves]
+    return Changes(tests, [model.ssr for model in models], pool.criteria(models), covariance)
+
+
+def add_one(
+    observed: Observations, chosen: CovarianceChoice, spec: Specification, text: str
+) -> Changes:
+    """A fit for each further term, since adding one can change how the others are coded."""
+    fit = observed.estimate
+    formula, wanted = fit.design.formula, spec.updated(f". ~ . + {text}").design.formula
+    present = set(map(frozenset, formula.terms))
+    further = [term for term in wanted.terms if frozenset(term) not in present]
+    further = [term for term in further if not any(set(other) < set(term) for other in further)]
+    if not further or (wanted.offsets, wanted.intercept) != (formula.offsets, formula.intercept):
+        raise FormulaError("add1 takes terms that the model lacks, and no offset or intercept.")
+    fits, tests = [fit], []
+    for term in further:
+        wider = spec.updated(f". ~ . + {term_code(term)}")
+        design, rows = wider.design, wider.rows
+        if isinstance(
+            rows, Sample
+        ):  # after a search the fit may have fewer than its formula allows
+            rows = rows.on_rows_of(observed.sample)
+        larger = least_squares(design, rows)
+        (step,), covariance = compare_nested([observed, larger], [chosen.estimate(larger)] * 2)
+        fits.append(larger.estimate)
+        label = design.terms[design.formula.terms.index(term)].label
+        tests.append(TermTest(label, step.sum_sq, step.test))
+    models = [Candidate((), each.ssr, each.parameters) for each in fits]
+    return Changes(tests, [each.ssr for each in fits], Pool(fit).criteria(models), covariance)
