@@ -18,7 +18,7 @@ from linreg.data.columns import gaps
 from linreg.data.table import Table
 from linreg.errors import FormulaError, warn
 from linreg.formula.expression import Expression, dotted
-from linreg.variables import contrasts, external, integers, operations
+from linreg.variables import contrasts, external, integers, operations, stateful
 from linreg.variables.moments import Moments
 from linreg.variables.operations import Rows, gaps_in, with_gaps
 from linreg.variables.recipe import ELEMENTWISE, LEARNING, PASS_THROUGH, Recipe, outside_data
@@ -186,6 +186,10 @@ class Interpreter:
             if function is contrasts.C:
                 return Rows(function(arguments[0].as_in_pandas(), *arguments[1:], **keywords), node)
             return self.transform(node, function, arguments, keywords)
+        if stateful.is_stateful(function) and inputs:
+            arguments = list(map(stateful.as_floats, arguments))
+            keywords = {key: stateful.as_floats(value) for key, value in keywords.items()}
+            function = stateful.with_state(learner, function, arguments, keywords)
         if isinstance(function, np.ufunc) or name in ELEMENTWISE:
             return self.elementwise(node, function, arguments, keywords)
         if (

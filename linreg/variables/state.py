@@ -10,6 +10,7 @@ from linreg.variables.moments import Moments
 
 # Where a call stands in the code, and which of its states is meant.
 Key = tuple[int, int | None, int]
+WHOLE, USER_STATE = -1, -2  # the slots that hold no moments
 Mode = Literal["learn", "scan", "replay", "predict", "serve"]
 
 
@@ -51,19 +52,20 @@ class Learner:
             raise DataError(f"{self.label} has no finite value to work on. Check its column.")
         return self.state.states[key]
 
-    def whole(self, compute: Callable[[], Any], cure: str) -> Any:
+    def whole(self, compute: Callable[[], Any], cure: str, slot: int = WHOLE) -> Any:
         """Something that takes all rows at once to compute, as it was at the fit."""
-        if not self.knows_whole:
+        key = (*self.place, slot)
+        if key not in self.state.states:
             if self.state.mode == "scan":
                 raise UnavailableError(f"{self.label} cannot be learned exactly in chunks. {cure}")
-            self.state.states[*self.place, -1] = compute()
-        return self.recall()
+            self.state.states[key] = compute()
+        return self.state.states[key]
 
     def recall(self) -> Any:
         """What ``whole`` learned."""
-        return self.state.states[*self.place, -1]
+        return self.state.states[*self.place, WHOLE]
 
     @property
     def knows_whole(self) -> bool:
         """Whether ``whole`` has its answer already."""
-        return (*self.place, -1) in self.state.states
+        return (*self.place, WHOLE) in self.state.states
