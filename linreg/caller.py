@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from types import FrameType
 from typing import Any
 
-# The others only wrap our own functions.
-_OURS = ("linreg", "functools", "numpy")
+# The others only wrap or call our own functions.
+_OURS = ("linreg", "functools", "numpy", "sklearn", "joblib", "contextlib")
 
 
 def user_frame() -> tuple[FrameType, int]:

@@ -170,5 +170,11 @@ def lasso(
     >>> lasso("mpg ~ horsepower", auto).fit(alpha=1.0).params.round(4).tolist()
     [37.2183, -0.1318]
     """
-    ratio = 1.0 if l1_ratio == 1 else fraction("l1_ratio, unless it is 1,", l1_ratio)
-    return PenalizedModel(specify(formula, data, weights, subset, missing), l1_ratio=ratio)
+    return PenalizedModel(
+        specify(formula, data, weights, subset, missing), l1_ratio=mixing(l1_ratio)
+    )
+
+
+def mixing(l1_ratio: float) -> float:
+    """The user's ``l1_ratio``, checked."""
+    return 1.0 if l1_ratio == 1 else fraction("l1_ratio, unless it is 1,", l1_ratio)

@@ -111,11 +111,18 @@ def rlm(
     >>> rlm("mpg ~ horsepower", auto).fit().params.round(3).tolist()
     [39.487, -0.156]
     """
-    usual = LOSSES[choice("norm", norm, Norm)].threshold
-    threshold = usual if threshold is None else positive("threshold", threshold)
     return RobustModel(
-        specify(formula, data, None, subset, missing), norm=norm, threshold=threshold
+        specify(formula, data, None, subset, missing), **loss_settings(norm, threshold)
     )
+
+
+def loss_settings(norm: Norm, threshold: float | None) -> dict[str, Any]:
+    """The user's choice of loss, checked."""
+    usual = LOSSES[choice("norm", norm, Norm)].threshold
+    return {
+        "norm": norm,
+        "threshold": usual if threshold is None else positive("threshold", threshold),
+    }
 
 
 @public

@@ -1,0 +1,186 @@
+"""``Regressor``. Importing this file imports scikit-learn, so nothing else does."""
+
+from collections import ChainMap
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from linreg.arrays import Array
+from linreg.caller import user_scope
+from linreg.choices import CovType, Norm, Unseen
+from linreg.data.align import per_row
+from linreg.data.kinds import InMemory
+from linreg.data.matrices import has_names
+from linreg.data.table import Table, as_table
+from linreg.design.plan import make_plan
+from linreg.errors import DataError, OptionError, warn
+from linreg.extras import require
+from linreg.formula.parser import parse
+from linreg.models.least_squares import LeastSquaresModel
+from linreg.models.penalized import Alpha, PenalizedModel, mixing
+from linreg.models.robust import QuantileModel, RobustModel, loss_settings
+from linreg.options import choice, fraction
+from linreg.results.base import Result
+from linreg.rows.build import new_sample
+from linreg.rows.specification import Specification
+
+_base, _validation = require("sklearn.base"), require("sklearn.utils.validation")
+
+Estimator = Literal["ols", "ridge", "lasso", "rlm", "quantreg"]
+
+
+class Regressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignore[name-defined]
+    """A formula as a scikit-learn estimator, for pipelines, cross-validation and grid searches.
+
+    Parameters
+    ----------
+    formula : str
+        The response is its left side, or ``y`` if it has none, as in ``"~ x * g"``. The columns of
+        an array are ``x0``, ``x1`` and so on.
+    estimator : {"ols", "ridge", "lasso", "rlm", "quantreg"}
+    weights : str, optional
+        The column of X that holds them.
+    cov_type, cov_kwds
+        As for ``fit`` of ``ols``, ``rlm`` and ``quantreg``.
+    alpha, l1_ratio, norm, q
+        As for ``ridge``, ``lasso``, ``rlm`` and ``quantreg``.
+    unseen : {"raise", "nan"}
+        As for ``predict``.
+    functions : dict, optional
+        Your own that the formula calls. Needed only where a fit runs in another process.
+
+    Attributes
+    ----------
+    result_ : Result
+        The ordinary result.
+
+    Examples
+    --------
+    >>> from linreg import Regressor
+    >>> model = Regressor("~ horsepower + C(origin)").fit(auto, auto["mpg"])
+    >>> model.predict(auto[:2]).round(1), round(model.result_.rsquared, 3)
+    (array([18.6, 13.9]), 0.662)
+    """
+
+    def __init__(
+        self,
+        formula: str = "~ .",
+        estimator: Estimator = "ols",
+        *,
+        weights: str | None = None,
+        cov_type: CovType = "nonrobust",
+        cov_kwds: Mapping[str, Any] | None = None,
+        alpha: Alpha = "cv",
+        l1_ratio: float = 1.0,
+        norm: Norm = "huber",
+        q: float = 0.5,
+        unseen: Unseen = "raise",
+        functions: Mapping[str, object] | None = None,
+    ) -> None:
+        self.formula, self.estimator, self.weights = formula, estimator, weights
+        self.cov_type, self.cov_kwds = cov_type, cov_kwds
+        self.alpha, self.l1_ratio, self.norm, self.q = alpha, l1_ratio, norm, q
+        self.unseen, self.functions = unseen, functions
+
+    def fit(
+        self, X: InMemory, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Fit the formula to a frame. ``y`` and ``sample_weight`` go by position."""
+        if sample_weight is not None and self.weights is not None:
+            raise OptionError("Give weights or sample_weight, not both.")
+        table = _as_table(X)
+        self.n_features_in_ = len(table.labels)
+        if has_names(X):
+            self.feature_names_in_ = np.array(list(table.names), dtype=object)
+        formula, table, is_given = _with_response(self.formula, table, y)
+        weights = self.weights if sample_weight is None else np.array(sample_weight)
+        scope = ChainMap(dict(self.functions or {}), user_scope())  # type: ignore[arg-type]
+        spec = Specification.of(make_plan(formula, table, scope, weights), table)
+        if y is not None and (not is_given or spec.design.formula.responses[0].tree):
+            _compare_responses(spec, y)
+        self.result_ = self._fitted(spec)
+        return self
+
+    def _fitted(self, spec: Specification) -> Result:
+        errors: dict[str, Any] = {"cov_type": self.cov_type, "cov_kwds": self.cov_kwds}
+        if choice("estimator", self.estimator, Estimator) == "ols":
+            return LeastSquaresModel(spec).fit(**errors)
+        if self.estimator in ("ridge", "lasso"):
+            ratio = mixing(self.l1_ratio) if self.estimator == "lasso" else 0.0
+            return PenalizedModel(spec, l1_ratio=ratio).fit(self.alpha)
+        if spec.plan.weights is not None:
+            raise OptionError(f"{self.estimator} takes no weights.")
+        if self.estimator == "rlm":
+            return RobustModel(spec, **loss_settings(self.norm, None)).fit(**errors)
+        return QuantileModel(spec).fit(fraction("q", self.q), **errors)
+
+    def predict(self, X: InMemory) -> Array:
+        """One value for each row, on the scale of the formula's left side."""
+        _validation.check_is_fitted(self, "result_")
+        table: Any = _as_table(X)
+        if not has_names(X) and len(table.labels) != self.n_features_in_:
+            raise DataError(
+                f"X has {len(table.labels)} columns, and the fit had {self.n_features_in_}."
+            )
+        return self.result_.predict(table, unseen=self.unseen).to_numpy(copy=True)
+
+    def score(
+        self, X: InMemory, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """R² on these rows. Without ``y``, the response is the formula's left side."""
+        if y is not None:
+            return float(super().score(X, y, sample_weight))
+        predicted = self.predict(X)
+        sample = new_sample(self.result_._fit.design, _as_table(X), True, self.unseen)
+        weights = None if sample_weight is None else np.asarray(sample_weight)[sample.positions]
+        r2_score = require("sklearn.metrics").r2_score
+        return float(
+            r2_score(sample.response(), predicted[sample.positions], sample_weight=weights)
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        tags.target_tags.required = False
+        return tags
+
+
+def _as_table(X: InMemory) -> Table:
+    if has_names(X):
+        return as_table(X)
+    if (array := np.array(X)).ndim != 2:
+        raise DataError(f"X must be a frame or a dense array of rows, not this {type(X).__name__}.")
+    return as_table(pd.DataFrame(array).add_prefix("x"))
+
+
+def _with_response(formula: str, table: Table, y: ArrayLike | None) -> tuple[str, Table, bool]:
+    """The formula with a left side and the table with its column; and whether that is ``y``."""
+    left, tilde, right = formula.partition("~")
+    if tilde and left.strip():
+        response = parse(f"{left} ~ 1").responses[0]
+        lacking = [path for path, called in response.references if not called]
+        if y is None or response.columns(table.names) or len(lacking) != 1:
+            return formula, table, False
+        name = ".".join(lacking[0]).strip("`")
+    elif y is None:
+        raise OptionError(f"{formula!r} has no left side, so fit needs y.")
+    else:
+        name = "y"
+        while name in table.names:
+            name += "_"
+        formula = f"{name} ~ {right if tilde else left}"
+    return formula, table.with_column(name, per_row(np.ravel(y), table, "y")), True
+
+
+def _compare_responses(spec: Specification, y: ArrayLike) -> None:
+    sample, given = spec.rows.in_memory("This"), np.ravel(y).astype(float)
+    if len(given) != len(sample.table) or not np.allclose(
+        sample.response(), given[sample.positions]
+    ):
+        warn(
+            f"y differs from the formula's left side, {spec.design.response}, which is what is "
+            "fitted and predicted. A score against y would be wrong: pass that left side as y."
+        )
