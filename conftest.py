@@ -25,9 +25,9 @@ auto, boston, carseats, hitters, wage = map(
 
 
 @pytest.fixture(autouse=True)
-def _example_names(doctest_namespace, auto):
+def _example_names(doctest_namespace, auto, tmp_path):
     doctest_namespace.update({name: getattr(linreg, name) for name in linreg.__all__})
-    doctest_namespace.update(auto=auto, np=np, pd=pd)
+    doctest_namespace.update(auto=auto, np=np, pd=pd, folder=tmp_path)
     yield
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         pyplot.close("all")

@@ -1,12 +1,15 @@
 """Linear models from formulas.
 
 The examples in these docstrings take ``auto`` to be ``pd.read_csv("data/Auto.csv")``, with
-``np``, ``pd`` and this package's names imported.
+``np``, ``pd`` and this package's names imported, and ``folder`` to be the path of a folder.
 
 >>> result = ols("mpg ~ horsepower * weight + C(origin)", auto).fit()
 >>> round(result.rsquared, 3)
 0.755
 """
+
+import importlib
+from typing import TYPE_CHECKING
 
 from linreg import stats
 from linreg.errors import (
@@ -21,33 +24,70 @@ from linreg.errors import (
     UnavailableError,
 )
 from linreg.models.anova import anova
+from linreg.models.base import Model
 from linreg.models.compare import compare
 from linreg.models.generalized import gls, glsar
-from linreg.models.least_squares import ols, wls
+from linreg.models.least_squares import LeastSquaresModel, ols, wls
+from linreg.models.load import load
 from linreg.models.matrices import OLS, WLS, add_constant
-from linreg.models.multivariate import multivariate_ols
-from linreg.models.penalized import lasso, ridge
-from linreg.models.robust import quantreg, rlm
+from linreg.models.multivariate import MultivariateModel, multivariate_ols
+from linreg.models.penalized import PenalizedModel, lasso, ridge
+from linreg.models.robust import QuantileModel, RobustModel, quantreg, rlm
 from linreg.models.search import best_subsets, stepwise
 from linreg.models.validation import cross_validate
+from linreg.results.base import Result
+from linreg.results.bootstrap import BootstrapResult
+from linreg.results.diagnostics import Diagnostics
+from linreg.results.inferential import InferentialResult
+from linreg.results.influence import Influence
 from linreg.results.least_squares import LeastSquaresResult
+from linreg.results.penalized import PenalizedResult
+from linreg.results.prediction import Prediction
+from linreg.results.robust import QuantileResult, RobustResult
+from linreg.results.search import Search
+from linreg.results.several import MultivariateResult, SeveralResults
+from linreg.results.tests import ContrastTests, HypothesisTest, WaldTest
 from linreg.stats import anova_lm
+
+if TYPE_CHECKING:
+    from linreg.models.regressor import Regressor as Regressor
 
 __version__ = "0.1.0"
 
 __all__ = [
     "OLS",
     "WLS",
+    "BootstrapResult",
+    "ContrastTests",
     "ConvergenceError",
     "DataError",
+    "Diagnostics",
     "FormulaError",
+    "HypothesisTest",
+    "InferentialResult",
+    "Influence",
+    "LeastSquaresModel",
     "LeastSquaresResult",
     "LimitError",
     "LinregError",
     "LinregWarning",
     "MissingExtraError",
+    "Model",
+    "MultivariateModel",
+    "MultivariateResult",
     "OptionError",
+    "PenalizedModel",
+    "PenalizedResult",
+    "Prediction",
+    "QuantileModel",
+    "QuantileResult",
+    "Result",
+    "RobustModel",
+    "RobustResult",
+    "Search",
+    "SeveralResults",
     "UnavailableError",
+    "WaldTest",
     "add_constant",
     "anova",
     "anova_lm",
@@ -57,6 +97,7 @@ __all__ = [
     "gls",
     "glsar",
     "lasso",
+    "load",
     "multivariate_ols",
     "ols",
     "quantreg",
@@ -66,3 +107,14 @@ __all__ = [
     "stepwise",
     "wls",
 ]
+
+
+def _on_first_use(name: str) -> object:
+    """``Regressor`` inherits from scikit-learn, which takes longer to import than we do."""
+    if name != "Regressor":
+        raise AttributeError(f"module 'linreg' has no attribute {name!r}")
+    return importlib.import_module("linreg.models.regressor").Regressor
+
+
+if not TYPE_CHECKING:  # or a type checker would take any misspelt name for an attribute
+    __getattr__ = _on_first_use

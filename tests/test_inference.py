@@ -325,7 +325,9 @@ def test_the_studentized_range(df):
 def test_type_three_is_the_sum_coded_test_whatever_the_structure(right):
     summed = ols("y ~ " + right.format(g="C(g, Sum)", h="C(h, Sum)"), panel()).fit()
     identity = np.eye(summed.rank)
-    want = [summed.f_test(identity[term.columns]).fvalue for term in summed.model._spec.design.terms]
+    want = [
+        summed.f_test(identity[term.columns]).fvalue for term in summed.model._spec.design.terms
+    ]
     table = anova(ols("y ~ " + right.format(g="g", h="C(h, Treatment('v'))"), panel()).fit(), typ=3)
     close(table.F.drop(["Intercept", "Residual"], errors="ignore"), want)
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from linreg.models.base import Model
 from linreg.models.generalized import GeneralizedModel
 from linreg.models.least_squares import LeastSquaresModel, ols
 from linreg.models.multivariate import MultivariateModel
+from linreg.models.penalized import PenalizedModel
+from linreg.models.robust import QuantileModel, RobustModel
 from linreg.options import public
 from linreg.render.table import TableFrame
 from linreg.results.base import Result
@@ -141,14 +143,18 @@ def _subject(entry: Any) -> tuple[Model, Estimator | None]:
         raise UnavailableError(
             "Cross-validation is for one response and independent rows. Pass its formula."
         )
-    if isinstance(model, LeastSquaresModel):
-        return model, None
-    return model, functools.partial(_continued, model, options)
+    if isinstance(model, PenalizedModel | RobustModel | QuantileModel):
+        return model, functools.partial(_continued, model, options)
+    return model, None
 
 
-def _continued(model: Any, options: Mapping[str, Any], start: Observations) -> Estimate:
+def _continued(
+    model: PenalizedModel | RobustModel | QuantileModel,
+    options: Mapping[str, Any],
+    start: Observations,
+) -> Estimate:
     own = {name: value for name, value in options.items() if not name.startswith("cov_")}
-    return model._continued(start, **own)._fit
+    return cast(Result, model._continued(start, **own))._fit
 
 
 def _name(entry: Entry, model: Model) -> str:

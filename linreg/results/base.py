@@ -1,5 +1,6 @@
 """What every result with one set of coefficients offers."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -23,6 +24,9 @@ from linreg.results.comparison import ModelColumn
 from linreg.results.prediction import Predictor, Request
 from linreg.results.summary import Description, in_brief, summarize
 from linreg.rows.build import new_sample
+from linreg.storage.estimate import write_estimate
+from linreg.storage.file import Record, write_record
+from linreg.storage.specification import without_rows, write_specification
 
 if TYPE_CHECKING:
     from linreg.models.base import Model
@@ -52,6 +56,7 @@ class Result(ABC):
     """
 
     _method: str
+    _kind: str  # in a saved file
 
     def __init__(
         self,
@@ -194,6 +199,30 @@ class Result(ABC):
         'mpg ~ weight + C(origin)'
         """
         return self.model._refit(formula, data, self._options)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the result to one JSON file, which ``linreg.load`` opens in any later version.
+
+        The file holds no row of the data and no code. It is written whole or not at all.
+
+        Examples
+        --------
+        >>> ols("mpg ~ horsepower", auto).fit().save(folder / "model.json")
+        >>> load(folder / "model.json").predict({"horsepower": 98}).round(2).tolist()
+        [24.47]
+        """
+        write_record(self._record(), path)
+
+    def _record(self) -> Record:
+        """What is saved. Each kind of result adds to it."""
+        return {
+            "kind": self._kind,
+            "model": write_specification(self._spec, self._fit.nobs),
+            "settings": without_rows(self.model._settings),
+            "options": without_rows(self._options),
+            "estimate": write_estimate(self._fit),
+            "notes": self._notes,
+        }
 
     def tidy(self, standardized: bool = False) -> pd.DataFrame:
         """A row for each coefficient.

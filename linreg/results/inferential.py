@@ -17,7 +17,7 @@ from linreg.choices import (
 )
 from linreg.covariance.covariance import Covariance, Quantities
 from linreg.data.kinds import InMemory, PerRow
-from linreg.errors import OptionError
+from linreg.errors import OptionError, UnavailableError
 from linreg.fit.observations import Observations
 from linreg.fit.troubles import aliased_names, remarks, troubles
 from linreg.inference import hypotheses, means
@@ -31,6 +31,8 @@ from linreg.results.comparison import ModelColumn
 from linreg.results.prediction import Predictor, Request
 from linreg.results.summary import Description
 from linreg.results.tests import ContrastTests, Hypothesis, WaldTest, estimates_frame
+from linreg.storage.estimate import write_covariance, write_grid
+from linreg.storage.file import Record
 
 if TYPE_CHECKING:
     from linreg.models.base import Model
@@ -423,6 +425,19 @@ class InferentialResult(Result):
                 "upper": pairs.upper,
             }
         )
+
+    @cached_property
+    def _row_statistics(self) -> dict[str, float]:
+        """What the summary says of the rows, which a saved result has to remember."""
+        return {}
+
+    def _record(self) -> Record:
+        try:
+            grid = write_grid(self._grid, self._fit.design)
+        except UnavailableError:  # it was loaded, and had none then
+            grid = None
+        more = {"covariance": write_covariance(self._covariance), "grid": grid}
+        return super()._record() | more | {"row_statistics": self._row_statistics}
 
     def _description(self, digits: int) -> Description:
         parts, covariance = super()._description(digits), self._covariance

@@ -61,6 +61,7 @@ class LeastSquaresResult(InferentialResult):
 
     model: "LeastSquaresModel"
     loss_history: Array | None = None
+    _kind = "least squares"
     _glanced = (
         *("nobs", "df_model", "df_resid", "rsquared", "rsquared_adj", "rse", "rmse"),
         *("fvalue", "f_pvalue", "llf", "aic", "aicc", "bic"),

@@ -18,6 +18,7 @@ from linreg.render.content import Number, fixed, integer, number
 from linreg.results.base import Result
 from linreg.results.comparison import ModelColumn
 from linreg.results.summary import Description
+from linreg.storage.file import Record
 
 if TYPE_CHECKING:
     from linreg.models.penalized import PenalizedModel
@@ -40,6 +41,7 @@ class PenalizedResult(Result):
     """
 
     model: "PenalizedModel"
+    _kind = "penalized"
     _glanced = ("nobs", "alpha", "df_effective", "rsquared", "rmse")
 
     def __init__(
@@ -127,6 +129,9 @@ class PenalizedResult(Result):
         return paths.coefficient_path(
             ax, alphas, standardized, self._fit.design.names[first:], self.alpha
         )
+
+    def _record(self) -> Record:
+        return super()._record() | {"alpha": self.alpha, "curve": self._curve}
 
     def _statistics(self, digits: int) -> list[tuple[str, Number]]:
         slopes = self._fit.solution.coef[int(self._fit.design.intercept) :]

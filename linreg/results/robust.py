@@ -15,6 +15,7 @@ from linreg.render.content import Number, fixed, integer, number
 from linreg.results.comparison import ModelColumn
 from linreg.results.inferential import InferentialResult
 from linreg.results.summary import Description
+from linreg.storage.file import Record
 
 if TYPE_CHECKING:
     from linreg.models.robust import QuantileModel, RobustModel
@@ -44,6 +45,7 @@ class RobustResult(InferentialResult):
     """
 
     model: "RobustModel"
+    _kind = "robust"
     _glanced = ("nobs", "df_model", "df_resid", "scale", "iterations")
 
     def __init__(
@@ -70,6 +72,9 @@ class RobustResult(InferentialResult):
     @cached_property
     def _row_statistics(self) -> dict[str, float]:
         return {"below half weight": float(np.count_nonzero(self._weights < 0.5))}
+
+    def _record(self) -> Record:
+        return super()._record() | {"scale": self.scale, "iterations": self.iterations}
 
     def _augmented(self) -> dict[str, Array]:
         return super()._augmented() | {"robust_weight": self._weights}
@@ -103,6 +108,7 @@ class QuantileResult(InferentialResult):
     """
 
     model: "QuantileModel"
+    _kind = "quantile"
     _glanced = ("q", "nobs", "df_model", "df_resid", "objective", "prsquared")
 
     def __init__(

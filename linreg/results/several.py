@@ -1,7 +1,7 @@
 """Results that hold one fit for each response or quantile."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from linreg.choices import (
     ManovaTest,
 )
 from linreg.data.kinds import InMemory
-from linreg.errors import OptionError, did_you_mean, listing
+from linreg.errors import OptionError, UnavailableError, did_you_mean, listing
 from linreg.inference.anova import anova_type
 from linreg.inference.manova import manova
 from linreg.options import fraction, public, whole
@@ -104,6 +104,10 @@ class SeveralResults(Mapping[Any, Each]):
         return FormattedTable(
             side_by_side(columns, list(map(str, self)), layout, self._title, None)
         )
+
+    def save(self, path: object) -> NoReturn:
+        """Refused: each of the fits has a ``save`` of its own."""
+        raise UnavailableError(f"Save one fit at a time: result[{next(iter(self))!r}].save(path).")
 
     def __repr__(self) -> str:
         return self.summary().as_text()

@@ -20,6 +20,7 @@ from linreg.formula.parser import updated
 from linreg.rows.build import build_sample
 from linreg.rows.sample import RowSource
 from linreg.rows.stream import build_stream
+from linreg.variables.safety import as_scope, outside_names, require_safe
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,10 +94,17 @@ class Specification:
             self.rows.check_unchanged()
             held = self.rows.in_memory("A refit").table if self.data is None else self.data
         header = held.header if isinstance(held, Source) else held
-        scope = ChainMap(old.scope, user_scope())  # type: ignore[arg-type]
+        if self.data is None:
+            # Text from a file must not come to mean something else among the caller's names.
+            saved = dict(pair for recipe in old.recipes for pair in outside_names(recipe))
+            scope: Mapping[str, Any] = as_scope(saved)
+        else:
+            scope = ChainMap(old.scope, user_scope())  # type: ignore[arg-type]
         plan = make_plan(
             updated(old.formula, text), header, scope, old.weights, old.subset, old.missing
         )
+        for recipe in plan.recipes if self.data is None else ():
+            require_safe(recipe, saved)
         spec = Specification.of(plan.under(plan.formula.reduced(plan.formula.terms)), held)
         if not self.is_resample or data is not None:
             return spec

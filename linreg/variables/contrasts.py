@@ -167,6 +167,8 @@ def full_coding(levels: Sequence[Any]) -> Coding:
 def reduced_coding(label: str, levels: Sequence[Any], contrast: Any) -> Coding:
     """One column fewer than there are levels, for a factor whose mean is already spanned."""
     size = len(levels)
+    if isinstance(contrast, Coding):  # settled at a fit, and saved with it
+        return contrast
     if contrast is None or isinstance(contrast, contrasts.TreatmentContrasts):
         reference = _reference(label, levels, contrast)
         others = [position for position in range(size) if position != reference]

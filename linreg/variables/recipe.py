@@ -74,11 +74,13 @@ class Recipe:
     scope: Scope
     columns: tuple[str, ...]
 
+    def is_from_scope(self, name: str, called: bool) -> bool:
+        """Whether a name that is not a column means one of the caller's values."""
+        return name in self.scope and name not in (_FUNCTIONS if called else _OBJECTS)
+
     def lookup(self, name: str, called: bool) -> Any:
         """A name that is not a column."""
-        if name in (_FUNCTIONS if called else _OBJECTS) or name not in self.scope:
-            return _FALLBACK[name]
-        return self.scope[name]
+        return self.scope[name] if self.is_from_scope(name, called) else _FALLBACK[name]
 
 
 def bind(expression: Expression, table: Table, visible: Mapping[str, Any]) -> Recipe:

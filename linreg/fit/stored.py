@@ -1,0 +1,31 @@
+"""What a saved result keeps of each kind of transform."""
+
+from typing import Any
+
+from linreg.fit.absorb import Absorbed
+from linreg.fit.reduction import Reduction
+from linreg.fit.transform import IDENTITY, Transform, Whitened
+from linreg.solvers.levels import LevelTable, Rank
+
+
+def write_transform(transform: Transform) -> dict[str, Any] | None:
+    """Plain values by name; None for the identity."""
+    if isinstance(transform, Whitened):
+        return {"kind": "whitened", **vars(transform)}
+    if not isinstance(transform, Absorbed):
+        return None
+    # The table of which levels meet is left out: it has an entry for nearly every row.
+    parts = {"rank": list(transform.rank), "raw": vars(transform.raw)}
+    return {"kind": "absorbed", **vars(transform), **parts, "table": transform.table.weights}
+
+
+def read_transform(record: dict[str, Any] | None) -> Transform:
+    """The reverse of ``write_transform``."""
+    if record is None:
+        return IDENTITY
+    fields = dict(record)
+    if fields.pop("kind") == "whitened":
+        return Whitened(**fields)
+    fields["rank"], fields["raw"] = Rank(*fields["rank"]), Reduction(**fields["raw"])
+    fields["table"] = LevelTable(fields["table"], {})
+    return Absorbed(**fields)

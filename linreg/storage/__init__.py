@@ -1,0 +1,1 @@
+"""Results as files. docs/saving.md describes the format."""

@@ -1,0 +1,71 @@
+"""An estimate, its covariance and its reference grid as records."""
+
+from linreg.covariance.covariance import Covariance
+from linreg.covariance.dependence import Dependence
+from linreg.design.design import Design
+from linreg.fit.estimate import Estimate
+from linreg.fit.reduction import Reduction
+from linreg.fit.stored import read_transform, write_transform
+from linreg.inference.grid import Axis, Grid
+from linreg.solvers.rank import Basis
+from linreg.solvers.solution import Solution
+from linreg.storage.file import Record
+
+_REDUCTION = ("triangle", "nobs", "log_weights", "dropped")
+_BASIS = ("kept", "factor", "inverse", "coordinates", "norms", "noise")
+_SOLUTION = ("effects", "coef", "ssr", "tail")
+_COVARIANCE = (
+    *("kind", "label", "short_label", "df", "scale", "meat", "unsupported", "notes", "cautions"),
+)
+# An axis that is no factor of the model has the values of a column, which may be those of the rows.
+_MOST_VALUES = 20
+
+
+def _fields(source: object, names: tuple[str, ...]) -> Record:
+    return {name: getattr(source, name) for name in names}
+
+
+def write_estimate(fit: Estimate) -> Record:
+    """All of it but the design."""
+    return {
+        "reduction": _fields(fit.reduction, _REDUCTION),
+        "basis": _fields(fit.basis, _BASIS),
+        "solution": _fields(fit.solution, _SOLUTION),
+        "transform": write_transform(fit.transform),
+        "tie_break": fit.tie_break,
+    }
+
+
+def read_estimate(record: Record, design: Design) -> Estimate:
+    """The reverse of ``write_estimate``."""
+    solution = Solution(Basis(**record["basis"]), **record["solution"])
+    reduction, transform = Reduction(**record["reduction"]), read_transform(record["transform"])
+    if solution.coef.shape != (len(design.names),) or reduction.triangle.shape[1] != design.width:
+        raise ValueError("its numbers do not suit its columns")
+    return Estimate(design, reduction, solution, transform, record["tie_break"])
+
+
+def write_covariance(covariance: Covariance) -> Record:
+    """Of the clusters, only the names of columns are kept."""
+    clusters, lags = covariance.dependence
+    names = [way if isinstance(way, str) else None for way in clusters]
+    return _fields(covariance, _COVARIANCE) | {"clusters": names, "lags": lags}
+
+
+def read_covariance(record: Record) -> Covariance:
+    """The reverse of ``write_covariance``."""
+    dependence = Dependence(tuple(record["clusters"]), record["lags"])
+    return Covariance(**{name: record[name] for name in _COVARIANCE}, dependence=dependence)
+
+
+def write_grid(grid: Grid, design: Design) -> Record | None:
+    """None if the grid would give the rows away."""
+    factors = {c for v in design.variables if v.levels is not None for c in v.recipe.columns}
+    if any(len(a.settings) > _MOST_VALUES and a.columns[0] not in factors for a in grid.axes):
+        return None
+    return {"axes": [axis._asdict() for axis in grid.axes], "means": grid.means}
+
+
+def read_grid(record: Record) -> Grid:
+    """The reverse of ``write_grid``."""
+    return Grid([Axis(**axis) for axis in record["axes"]], record["means"])

@@ -1,0 +1,67 @@
+"""One JSON file with a format number and a checksum, written whole or not at all."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from linreg.errors import DataError, LinregError
+from linreg.storage.values import decode, encode
+
+FORMAT = 1
+
+Record = dict[str, Any]
+
+
+def write_record(record: Record, path: str | os.PathLike[str]) -> None:
+    """Write beside the target and then rename, so that no reader ever sees a part."""
+    content, target = encode(record), Path(path).expanduser().resolve()
+    text = json.dumps({"format": FORMAT, "sha256": _checksum(content), "result": content})
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("x", encoding="ascii") as file:
+            file.write(text + "\n")
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except OSError as error:
+        raise DataError(f"{str(path)!r} cannot be written: {error.strerror or error}.") from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def read_record(path: str | os.PathLike[str]) -> Iterator[Record]:
+    """The record in a file. Whatever fails while it is put to use is laid to the file."""
+    name = repr(str(path))
+    try:
+        whole = json.loads(Path(path).expanduser().read_bytes())
+    except OSError as error:
+        raise DataError(f"{name} cannot be read: {error.strerror}. Check the path.") from error
+    except (ValueError, RecursionError) as error:
+        raise DataError(
+            f"{name} is cut off, or is not a file that result.save() wrote. Save it again."
+        ) from error
+    if not isinstance(whole, dict) or type(whole.get("format")) is not int:
+        raise DataError(f"{name} is not a file that result.save() wrote.")
+    if whole["format"] > FORMAT:
+        raise DataError(
+            f"{name} has format {whole['format']}, which is newer than this linreg reads "
+            f"({FORMAT}). Upgrade linreg."
+        )
+    if whole["format"] < 1 or whole.get("sha256") != _checksum(whole.get("result")):
+        raise DataError(f"{name} has been edited or damaged since it was saved. Save it again.")
+    try:
+        yield json.loads(json.dumps(whole["result"]), object_hook=decode)
+    except LinregError:
+        raise
+    except Exception as error:
+        raise DataError(f"{name} is damaged: {type(error).__name__}: {error}") from error
+
+
+def _checksum(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, separators=(",", ":")).encode()).hexdigest()

@@ -1,0 +1,217 @@
+"""A model's formula, levels and learned state as a record, with none of its rows."""
+
+import ast
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linreg.data.columns import floats, kind_of
+from linreg.data.matrices import Matrices
+from linreg.data.table import ColumnTable
+from linreg.design.design import Design, lay_out
+from linreg.design.plan import Plan
+from linreg.errors import LinregError, UnavailableError
+from linreg.formula.expression import Expression, code_expression, column_expression
+from linreg.formula.terms import Formula, Term
+from linreg.rows.sample import NoRows
+from linreg.rows.specification import BY_ROW, Specification, is_by_row
+from linreg.storage.file import Record
+from linreg.variables import safety
+from linreg.variables.contrasts import Coding, Treatment, named_reference
+from linreg.variables.moments import Moments
+from linreg.variables.recipe import bind
+from linreg.variables.spot_check import SpotCheck, outcome
+from linreg.variables.state import Key, LearnedState
+from linreg.variables.values import evaluate
+from linreg.variables.variable import Variable
+
+_KNOWN_NAMES = {id(value): name for name, value in safety.KNOWN.items() if callable(value)}
+
+
+def without_rows(options: Mapping[str, Any]) -> Record:
+    """Options with an empty array for each that was given as a value for every row."""
+    record = dict(options)
+    for name, value in options.items():
+        if name in BY_ROW and is_by_row(value):
+            record[name] = np.zeros(0)
+        elif isinstance(value, Mapping):
+            record[name] = without_rows(value)
+        elif isinstance(value, np.random.Generator):
+            record[name] = None
+    return record
+
+
+def write_specification(spec: Specification, nobs: int) -> Record:
+    """Terms name their variables by position."""
+    formula, plan, design = spec.design.formula, spec.plan, spec.design
+
+    def places(term: Term) -> list[int]:
+        return list(map(formula.variables.index, term))
+
+    return {
+        "formula": formula.text,
+        "intercept": formula.intercept,
+        "responses": places(formula.responses),
+        "offsets": places(formula.offsets),
+        "terms": [list(term.variables) for term in design.terms],
+        "absorbed": list(map(places, formula.absorbed)),
+        "variables": [_write_variable(design, at, nobs) for at in range(len(design.variables))],
+        "columns": design.names,
+        "matrices": plan.matrices and plan.matrices._asdict(),
+        **without_rows({"weights": plan.weights, "subset": plan.subset, "missing": plan.missing}),
+    }
+
+
+def read_specification(record: Record, functions: Mapping[str, object]) -> Specification:
+    """``functions`` has the user's own that the formula calls."""
+    variables = [_read_variable(each, functions) for each in record["variables"]]
+
+    def term(places: list[int]) -> Term:
+        return tuple(variables[at].recipe.expression for at in places)
+
+    formula = Formula(
+        record["formula"],
+        term(record["responses"]),
+        tuple(map(term, record["terms"])),
+        record["intercept"],
+        term(record["offsets"]),
+        tuple(map(term, record["absorbed"])),
+    )
+    design = lay_out(formula, variables)
+    if design.names != record["columns"] or formula.variables != term(list(range(len(variables)))):
+        raise ValueError("its variables do not give its columns")
+    recipes = tuple(variable.recipe for variable in variables)
+    matrices = record["matrices"] and Matrices(**record["matrices"])
+    plan = Plan(formula, recipes, record["weights"], record["subset"], record["missing"], matrices)
+    return Specification(plan, None, design, NoRows())
+
+
+def _write_variable(design: Design, at: int, nobs: int) -> Record:
+    variable = design.variables[at]
+    recipe, expression = variable.recipe, variable.recipe.expression
+    outside = dict(safety.outside_names(recipe))
+    safety.require_safe(recipe, outside)
+    safety.as_scope(outside)
+    check, coding = variable.spot_check, _coding(design, at)
+    return {
+        "label": expression.label,
+        "code": None if expression.tree is None else expression.code,
+        "columns": list(recipe.columns),
+        "is_absorbed": expression.is_absorbed,
+        "constants": {name: value for name, value in outside.items() if not callable(value)},
+        # The usual name of a function of numpy or pandas, and None for one of the user's.
+        "functions": {n: _KNOWN_NAMES.get(id(v)) for n, v in outside.items() if callable(v)},
+        "learned": list(_write_states(variable, nobs)),
+        "suffixes": variable.suffixes,
+        "levels": None if variable.levels is None else list(variable.levels),
+        "singleton_levels": variable.singleton_levels,
+        "reference": named_reference(variable.label, variable.levels or (), variable.contrast),
+        "coding": coding and {"suffixes": list(coding.suffixes), "matrix": coding.dense},
+        "precision": variable.precision,
+        "narrow": {name: dtype.name for name, dtype in variable.narrow},
+        "reads_other_rows": check is not None and not check.agrees(recipe, variable.states),
+        "probe": _probe(variable) if any(map(callable, outside.values())) else None,
+    }
+
+
+def _coding(design: Design, at: int) -> Coding | None:
+    codings = (f.coding for piece in design.pieces for f in piece.factors if f.variable == at)
+    return next((coding for coding in codings if coding.dense is not None), None)
+
+
+def _probe(variable: Variable) -> Record | None:
+    """The variable's value at an average of some rows, which shows if a function has changed."""
+    if variable.spot_check is None or not variable.spot_check.cases:
+        return None
+    table = variable.spot_check.cases[0][0]
+    if any(kind_of(table.column(name)) != "number" for name in table.names):
+        return None
+    inputs = {name: [pd.Series(floats(table.column(name))).mean()] for name in table.names}
+    state = LearnedState("replay", variable.states)
+    try:
+        with np.errstate(all="ignore"):
+            values = evaluate(variable.recipe, ColumnTable(inputs, 1), state, variable.wanted)
+    except LinregError:
+        return None
+    return {"inputs": inputs, "outcome": outcome(values, np.arange(1))}
+
+
+def _nodes(expression: Expression) -> list[ast.expr]:
+    walk = ast.walk(expression.tree) if expression.tree else ()
+    return [node for node in walk if isinstance(node, ast.expr)]
+
+
+def _write_states(variable: Variable, nobs: int) -> Iterator[Record]:
+    """A state is filed under the code that learned it, so that spacing does not matter."""
+    nodes = _nodes(variable.recipe.expression)
+    codes = {(node.col_offset, node.end_col_offset): node for node in nodes}
+    for (*place, slot), state in variable.states.items():
+        node = codes[place[0] or 0, place[1]]
+        record = {"code": ast.unparse(node), "slot": slot}
+        if isinstance(state, Moments):
+            name = ast.unparse(getattr(node, "func", node)).rpartition(".")[2]
+            needs_range = name in ("bs", "ns", "cr", "cc") or name.endswith(("min", "max"))
+            hidden = {} if needs_range else {"low": 0.0, "high": 0.0}
+            yield record | {"moments": {**vars(state), "distinct": len(state.distinct), **hidden}}
+        elif _size(state) >= max(0.9 * nobs, 20):
+            raise UnavailableError(
+                f"{variable.label} remembers about as many values as there are rows, and a saved "
+                "result holds no rows. Have it learn a summary, or compute it as a column."
+            )
+        else:
+            yield record | {"value": state}
+
+
+def _size(state: object) -> int:
+    """The length of the longest collection in it."""
+    if isinstance(state, dict | list | tuple | set):
+        return max([len(state), *map(_size, state.values() if isinstance(state, dict) else state)])
+    return state.size if isinstance(state, np.ndarray | pd.Series | pd.Index) else 0
+
+
+def _read_variable(record: Record, functions: Mapping[str, object]) -> Variable:
+    code, columns = record["code"], record["columns"]
+    expression = column_expression(columns[0]) if code is None else code_expression(code)
+    expression = dataclasses.replace(
+        expression, label=record["label"], is_absorbed=record["is_absorbed"]
+    )
+    outside = record["constants"] | {
+        name: safety.supplied(name, functions) if known is None else safety.KNOWN[known]
+        for name, known in record["functions"].items()
+    }
+    recipe = bind(expression, ColumnTable(dict.fromkeys(columns), 0), safety.as_scope(outside))
+    safety.require_safe(recipe, outside)
+    levels, contrast = record["levels"], None
+    if coding := record["coding"]:
+        contrast = Coding(coding["suffixes"], len(levels), dense=coding["matrix"])
+    elif record["reference"] is not None:
+        contrast = Treatment(levels[record["reference"]])
+    probe = record["probe"]
+    cases = ((ColumnTable(probe["inputs"], 1), probe["outcome"]),) if probe else ()
+    return Variable(
+        recipe,
+        _read_states(expression, record["learned"]),
+        record["suffixes"],
+        levels,
+        contrast,
+        SpotCheck(cases, "a predictor" if levels is None else "labels", record["reads_other_rows"]),
+        record["precision"],
+        tuple((name, np.dtype(dtype)) for name, dtype in record["narrow"].items()),
+        record["singleton_levels"],
+    )
+
+
+def _read_states(expression: Expression, learned: list[Record]) -> dict[Key, Any]:
+    states = {}
+    for each in learned:
+        state = each.get("value")
+        if moments := each.get("moments"):
+            state = Moments(**moments | {"distinct": np.arange(moments["distinct"])})
+        wanted = code_expression(f"{{{each['code']}}}").label
+        for node in _nodes(expression):
+            if ast.unparse(node) == wanted:
+                states[node.col_offset, node.end_col_offset, each["slot"]] = state
+    return states

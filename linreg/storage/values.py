@@ -1,0 +1,83 @@
+"""Plain values as JSON and back. What JSON lacks is an object whose ``$`` names its type."""
+
+import datetime
+import decimal
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linreg.errors import UnavailableError, listing
+
+# Each type with what to write for it, and how to read that back. A subclass comes first.
+_TYPES: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "float": (float, repr, float),
+    "tuple": (tuple, list, tuple),
+    "set": (frozenset, lambda items: sorted(items, key=repr), frozenset),
+    "range": (range, lambda r: [r.start, r.stop, r.step], lambda parts: range(*parts)),
+    "bytes": (bytes, bytes.hex, bytes.fromhex),
+    "decimal": (decimal.Decimal, str, decimal.Decimal),
+    "missing": (type(pd.NA), lambda _: None, lambda _: pd.NA),
+    "timestamp": (
+        pd.Timestamp,
+        lambda time: [time.isoformat(), time.tz and str(time.tz)],
+        lambda parts: pd.Timestamp(parts[0], tz=parts[1] if "/" in (parts[1] or "") else None),
+    ),
+    "timedelta": (pd.Timedelta, pd.Timedelta.isoformat, pd.Timedelta),
+    "period": (
+        pd.Period,
+        lambda p: [p.ordinal, p.freqstr],
+        lambda p: pd.Period(ordinal=p[0], freq=p[1]),
+    ),
+    "interval": (pd.Interval, lambda i: [i.left, i.right, i.closed], lambda p: pd.Interval(*p)),
+    "date": (datetime.date, datetime.date.isoformat, datetime.date.fromisoformat),
+    "time": (datetime.time, datetime.time.isoformat, datetime.time.fromisoformat),
+    "dict": (dict, lambda mapping: list(map(list, mapping.items())), dict),
+    "index": (pd.Index, pd.Index.tolist, pd.Index),
+    "series": (pd.Series, lambda s: [s.tolist(), s.index], lambda parts: pd.Series(*parts)),
+}
+
+
+def encode(value: Any) -> Any:
+    """A value as what ``json`` can write strictly."""
+    value = _usual_form(value)
+    if value is None or type(value) in (bool, int, str):
+        return value
+    if type(value) is float and math.isfinite(value):
+        return value
+    if isinstance(value, list):
+        return list(map(encode, value))
+    if isinstance(value, dict) and all(type(key) is str and key != "$" for key in value):
+        return {key: encode(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray):
+        is_plain = value.dtype.kind in "fiub" and np.isfinite(value).all()
+        items = value.ravel().tolist() if is_plain else list(map(encode, value.ravel()))
+        return {"$": "array", "dtype": value.dtype.str, "shape": value.shape, "value": items}
+    for name, (kind, write, _) in _TYPES.items():
+        if isinstance(value, kind):
+            return {"$": name, "value": encode(write(value))}
+    raise UnavailableError(
+        f"{listing([value])} is a {type(value).__name__}, which cannot be saved. Use numbers, "
+        "text, dates, lists, dicts or arrays for it."
+    )
+
+
+def _usual_form(value: Any) -> Any:
+    if isinstance(value, datetime.datetime | np.datetime64):
+        return pd.NA if pd.isna(value) else pd.Timestamp(value)
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        return pd.Timedelta(value)
+    if isinstance(value, set):
+        return frozenset(value)
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def decode(entry: dict[str, Any]) -> Any:
+    """The value of one JSON object whose parts have been decoded."""
+    if "$" not in entry:
+        return entry
+    if entry["$"] == "array":
+        return np.array(entry["value"], np.dtype(entry["dtype"])).reshape(entry["shape"])
+    return _TYPES[entry["$"]][2](entry["value"])

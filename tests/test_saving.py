@@ -1,0 +1,245 @@
+"""Saving and loading."""
+
+import hashlib
+import json
+import os
+import pickle
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from formulaic.utils.stateful_transforms import stateful_transform
+from scipy import special
+
+import linreg
+from linreg import anova, compare, load, ols
+from tests.saved.make import FITS, FUNCTIONS, answers, rows
+from tests.support import ROOT, close, panel, refused
+
+pytestmark = pytest.mark.filterwarnings("ignore::linreg.LinregWarning")
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.json"
+
+
+def reloaded(result, path, **functions):
+    result.save(path)
+    return load(path, functions)
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_a_loaded_result_says_what_the_fit_said(name, path):
+    result = FITS[name](rows())
+    loaded = reloaded(result, path, **FUNCTIONS)
+    again = pickle.loads(pickle.dumps(reloaded(loaded, path, **FUNCTIONS)))
+    assert type(loaded) is type(result)
+    for each in (loaded, again):
+        assert str(each.summary()) + repr(each) == str(result.summary()) + repr(result)
+        assert str(compare([each])) == str(compare([result]))
+        assert answers(each) == pytest.approx(answers(result), rel=1e-11, nan_ok=True)
+    for needs_rows in (lambda: loaded.resid, loaded.augment, loaded.predict, loaded.model.fit):
+        with refused("saved result holds none"):
+            needs_rows()
+
+
+@pytest.mark.parametrize("file", sorted(ROOT.glob("tests/saved/*/*.json")), ids=lambda f: f.stem)
+def test_the_files_of_every_format_still_open(file):
+    want = np.loadtxt(file.with_suffix(".txt"))
+    close(answers(load(file, FUNCTIONS))[: len(want)], want, 1e-8, 1e-10)
+
+
+def test_in_a_new_process(path):
+    result = ols("y ~ bs(x, df=4) * h + C(g, Sum)", panel()).fit(cov_type="HC3")
+    result.save(path)
+    code = "import sys, linreg; print(linreg.load(sys.argv[1]).summary(), 'sklearn' in sys.modules)"
+    shown = subprocess.check_output([sys.executable, "-X", "utf8", "-c", code, path])
+    assert shown.decode().splitlines() == f"{result.summary()} False".splitlines()
+
+
+def test_the_file_holds_no_rows(path):
+    sizes = []
+    for size in (300, 30_000):
+        data = panel(size).assign(name=lambda d: "private" + d.index.astype(str))
+        model = ols("y ~ poly(x, 2) + scale(z) + name.str.len() | g", data, weights=data.w)
+        model.fit(cov_type="cluster", cov_kwds={"groups": data.firm}).save(path)
+        numbers = set(map(float, re.findall(r"-?\d+\.\d+(?:e-?\d+)?", text := path.read_text())))
+        assert numbers.isdisjoint(data[["x", "y", "z", "w"]].to_numpy().ravel())
+        assert "private" not in text
+        sizes.append(len(text))
+    assert sizes[1] < 1.05 * sizes[0]
+    with refused("as many values as there are rows"):
+        ols("y ~ I(x - x.iloc[1:].mean())", data).fit().save(path)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pd.to_datetime(["2020-01-01", "2021-06-01 12:00"], format="ISO8601").tz_localize(
+            "Asia/Tokyo"
+        ),
+        pd.to_datetime(["2020-01-01", "2021-06-01"]).date,
+        pd.period_range("2020Q1", periods=2, freq="Q"),
+        pd.to_timedelta([1, 36], "h"),
+        pd.cut([1, 9], [0, 5, np.inf]),
+        np.array([0.1, 0.3], "float32"),
+        np.array([2**62, 2**62 + 1]),
+        ["é\n", "$"],
+        [True, False],
+    ],
+)
+def test_levels_of_every_type(values, path):
+    data = panel(20).assign(k=pd.Series(values).iloc[np.arange(20) % 2].array)
+    result = ols("y ~ x + C(k)", data).fit()
+    loaded = reloaded(result, path)
+    close(loaded.predict(data), result.fittedvalues)
+    pd.testing.assert_frame_equal(
+        loaded.marginal_means("k"), result.marginal_means("k"), check_index_type=False
+    )
+
+
+def test_nested_models_and_refits(path):
+    data = panel()
+    small, large = (ols(f, data, weights="w").fit(cov_type="HC1") for f in ("y ~ x", "y ~ g + x"))
+    loaded = [reloaded(each, path) for each in (small, large)]
+    close(anova(*loaded), anova(small, large))
+    with refused("differ in their rows"):
+        anova(reloaded(small.update(data=panel(seed=1)), path), loaded[1])
+    close(loaded[0].update(". ~ . + g", data=data).bse.sort_index(), large.bse.sort_index())
+    with refused("update(data="):
+        loaded[0].update(". ~ . + g")
+
+
+def test_your_own_functions_and_constants(path):
+    power, names = 1.5, {"a": 1, "b": 2.5, "c": 0, "d": 7}  # noqa: F841
+
+    def bend(x):
+        return np.sqrt(x)
+
+    data = panel()
+    result = ols("y ~ bend(z) + I(z**power) + g.map(names) + special.expit(x)", data).fit()
+    with refused("functions={'bend': bend}"):
+        reloaded(result, path)
+    close(load(path, {"bend": bend, "special": special}).predict(data), result.fittedvalues)
+    with refused("has changed"):
+        load(path, {"bend": np.cbrt, "special.expit": special.expit}).predict(data)
+    lagged = reloaded(ols("y ~ x.shift(1)", data).fit(), path)
+    with refused("depends on other rows"):
+        lagged.predict(data)
+
+
+@stateful_transform
+def winsorize(x, share=0.1, _state=None):
+    _state.setdefault("limits", np.quantile(x, [share, 1 - share]))
+    return {"clipped": np.clip(x, *_state["limits"]), "high": 1.0 * (x > _state["limits"][1])}
+
+
+def test_a_stateful_transform_learns_at_the_fit(path):
+    data, new = panel().assign(x=lambda d: d.x.mask(d.index == 3)), panel(9, seed=1)
+    low, high = data.x[data.z > 2].quantile([0.2, 0.8])
+    result = ols("y ~ winsorize(x, 0.2)", data, subset=data.z > 2).fit()
+    want = ols(f"y ~ x.clip({low}, {high}) + I(x > {high})", data, subset=data.z > 2).fit()
+    for each in (result, reloaded(result, path, winsorize=winsorize)):
+        close(each.predict(new), want.predict(new))
+    with refused("chunks"):
+        ols("y ~ winsorize(x)", lambda: [data])
+
+
+def resigned(path, change):
+    """An edit by someone who also mends the checksum."""
+    whole = json.loads(path.read_text())
+    change(whole["result"])
+    text = json.dumps(whole["result"], separators=(",", ":"))
+    path.write_text(json.dumps(whole | {"sha256": hashlib.sha256(text.encode()).hexdigest()}))
+
+
+UNSAFE = [
+    "I(x + len(__import__('os').sep))",
+    "I(x + open('marker', 'w').write(''))",
+    "I(x + eval('1'))",
+    "x.apply(lambda v: v)",
+    "I([v for v in x])",
+    "I(x + x.__class__.__name__.count('S'))",
+    "I(x + (np.save('marker', x) == 0))",
+    "I(x + len(x.to_csv()))",
+    "I(x + x.agg('kurt'))",
+    "x.agg(func='abs')",
+    "I(x + len(f'{x.name}'))",
+    "x.pipe(np.abs)",
+    "x.map({1: x.max()})",
+    "I(x @ x + x)",
+]
+
+
+@pytest.mark.parametrize("code", UNSAFE)
+def test_other_code_is_refused_at_both_ends(code, path, monkeypatch):
+    monkeypatch.chdir(path.parent)
+    ols("y ~ I(x + 1)", panel()).fit().save(path)
+    resigned(path, lambda record: record["model"]["variables"][1].update(code=code))
+    with refused("may not"):
+        load(path)
+    assert os.listdir() == [path.name]
+    if "marker" not in code and "{1" not in code:
+        with refused("may not"):
+            ols(f"y ~ {code}", panel()).fit().save(path)
+
+
+@pytest.mark.parametrize(
+    ("code", "constants"),
+    [
+        ("I(x + c.to_csv('marker'))", {"c.to_csv": 0, "c": {"$": "series", "value": [[1], [1]]}}),
+        ("I(x + len(c.__class__.__name__))", {"c.__class__.__name__": 0}),
+    ],
+)
+def test_a_saved_name_leads_into_no_object(code, constants, path):
+    ols("y ~ I(x + 1)", panel()).fit().save(path)
+    resigned(path, lambda r: r["model"]["variables"][1].update(code=code, constants=constants))
+    with refused("may not"):
+        load(path)
+
+
+def test_a_refit_gives_a_saved_name_no_new_meaning(path):
+    data = panel().assign(eval=1.0)
+    loaded = reloaded(ols("y ~ x.where(x > 0, eval)", data).fit(), path)
+    with refused("eval"):
+        loaded.update(data=data.drop(columns="eval"))
+
+
+def test_a_bad_file_gets_a_clear_error(path):
+    ols("y ~ x", panel()).fit().save(path)
+    text = path.read_text()
+    for changed, phrase in [
+        (text[:-200], "cut off"),
+        ("", "cut off"),
+        ("[1]", "not a file that"),
+        (text.replace('"nobs": 600', '"nobs": 601'), "edited"),
+        (text.replace('"format": 1', '"format": 2'), "Upgrade"),
+    ]:
+        path.write_text(changed)
+        with refused(phrase):
+            load(path)
+    path.write_text(json.dumps(json.loads(text), indent=2))
+    assert load(path).nobs == 600
+    resigned(path, lambda record: record.pop("estimate"))
+    with refused("damaged"):
+        load(path)
+    with refused("cannot be read"):
+        load(path.with_name("other.json"))
+
+
+def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
+    ols("y ~ x", panel()).fit().save(path)
+
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with refused("No space"):
+        ols("y ~ z", panel()).fit().save(path)
+    assert load(path).model.formula == "y ~ x" and os.listdir(path.parent) == [path.name]
+    with refused("result['y'].save"):
+        linreg.multivariate_ols("y + z ~ x", panel()).fit().save(path)
