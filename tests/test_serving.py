@@ -118,3 +118,13 @@ def test_types_are_checked(tmp_path):
     lines = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout.splitlines()
     wanted = ["LeastSquaresResult", "QuantileResult", "'HC9'", "'logit'", "Found 2 errors"]
     assert len(lines) == len(wanted) and all(map(str.__contains__, lines, wanted)), lines
+
+
+def test_the_regressor_leaves_out_its_weights_and_incomplete_rows():
+    data = panel().assign(x=lambda d: d.x.mask(d.index == 3))
+    model = Regressor(weights="w").fit(data[["x", "w"]], data.y)
+    close(model.result_.params, ols("y ~ x", data, weights="w").fit().params)
+    close(model.score(data, data.y), model.score(data.dropna(), data.dropna().y))
+    array = data.dropna()[["x", "z"]].to_numpy()
+    numbered = Regressor().fit(pd.DataFrame(array), data.dropna().y)
+    close(numbered.predict(array), ols("y ~ x + z", data).fit().fittedvalues)

@@ -18,6 +18,7 @@ from linreg.data.table import Table, as_table
 from linreg.design.plan import make_plan
 from linreg.errors import DataError, OptionError, warn
 from linreg.extras import require
+from linreg.formula.expression import column_expression
 from linreg.formula.parser import parse
 from linreg.models.least_squares import LeastSquaresModel
 from linreg.models.penalized import Alpha, PenalizedModel, mixing
@@ -42,7 +43,7 @@ class Regressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignore[name
         an array are ``x0``, ``x1`` and so on.
     estimator : {"ols", "ridge", "lasso", "rlm", "quantreg"}
     weights : str, optional
-        The column of X that holds them.
+        The column of X that holds them. A ``.`` in the formula leaves it out.
     cov_type, cov_kwds
         As for ``fit`` of ``ols``, ``rlm`` and ``quantreg``.
     alpha, l1_ratio, norm, q
@@ -50,7 +51,8 @@ class Regressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignore[name
     unseen : {"raise", "nan"}
         As for ``predict``.
     functions : dict, optional
-        Your own that the formula calls. Needed only where a fit runs in another process.
+        Your own functions and constants that the formula uses. Needed only where a fit runs in
+        another process.
 
     Attributes
     ----------
@@ -98,6 +100,8 @@ class Regressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignore[name
         formula, table, is_given = _with_response(self.formula, table, y)
         weights = self.weights if sample_weight is None else np.array(sample_weight)
         scope = ChainMap(dict(self.functions or {}), user_scope())  # type: ignore[arg-type]
+        if self.weights in table.names and "." in formula.partition("~")[2].split():
+            formula += f" - {column_expression(self.weights).code}"
         spec = Specification.of(make_plan(formula, table, scope, weights), table)
         if y is not None and (not is_given or spec.design.formula.responses[0].tree):
             _compare_responses(spec, y)
@@ -130,16 +134,14 @@ class Regressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignore[name
     def score(
         self, X: InMemory, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> float:
-        """R² on these rows. Without ``y``, the response is the formula's left side."""
-        if y is not None:
-            return float(super().score(X, y, sample_weight))
+        """R² on the complete rows. Without ``y``, the response is the formula's left side."""
         predicted = self.predict(X)
-        sample = new_sample(self.result_._fit.design, _as_table(X), True, self.unseen)
-        weights = None if sample_weight is None else np.asarray(sample_weight)[sample.positions]
+        sample = new_sample(self.result_._fit.design, _as_table(X), y is None, self.unseen)
+        rows = sample.positions
+        response = sample.response() if y is None else per_row(np.ravel(y), sample.table, "y", rows)
+        weights = None if sample_weight is None else np.asarray(sample_weight)[rows]
         r2_score = require("sklearn.metrics").r2_score
-        return float(
-            r2_score(sample.response(), predicted[sample.positions], sample_weight=weights)
-        )
+        return float(r2_score(response, predicted[rows], sample_weight=weights))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -149,6 +151,8 @@ class Regressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignore[name
 
 
 def _as_table(X: InMemory) -> Table:
+    if isinstance(X, pd.DataFrame) and X.columns.equals(pd.RangeIndex(X.shape[1])):
+        return as_table(X.add_prefix("x"))
     if has_names(X):
         return as_table(X)
     if (array := np.array(X)).ndim != 2:
@@ -176,7 +180,7 @@ def _with_response(formula: str, table: Table, y: ArrayLike | None) -> tuple[str
 
 
 def _compare_responses(spec: Specification, y: ArrayLike) -> None:
-    sample, given = spec.rows.in_memory("This"), np.ravel(y).astype(float)
+    sample, given = spec.rows.in_memory("This"), pd.to_numeric(np.ravel(y), errors="coerce")
     if len(given) != len(sample.table) or not np.allclose(
         sample.response(), given[sample.positions]
     ):
