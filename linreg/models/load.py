@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 
+from linreg.errors import OptionError
 from linreg.fit.observations import Observations
 from linreg.models.generalized import GeneralizedModel
 from linreg.models.least_squares import LeastSquaresModel
@@ -37,6 +38,8 @@ def load(path: str | os.PathLike[str], functions: Mapping[str, object] | None = 
     >>> load(folder / "model.json").params.round(2).tolist()
     [209.94, -23.43]
     """
+    if not isinstance(functions, Mapping | None):
+        raise OptionError("functions is a dict by name, such as {'capped': capped}.")
     with read_record(path) as record:
         return _result(record, functions or {})
 

@@ -22,8 +22,11 @@ _TYPES: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "missing": (type(pd.NA), lambda _: None, lambda _: pd.NA),
     "timestamp": (
         pd.Timestamp,
-        lambda time: [time.isoformat(), time.tz and str(time.tz)],
-        lambda parts: pd.Timestamp(parts[0], tz=parts[1] if "/" in (parts[1] or "") else None),
+        # A zone without a standard name is kept as the offset that the text has.
+        lambda time: [time.isoformat(), getattr(time.tz, "key", getattr(time.tz, "zone", None))],
+        lambda parts: (
+            pd.Timestamp(parts[0]).tz_convert(parts[1]) if parts[1] else pd.Timestamp(parts[0])
+        ),
     ),
     "timedelta": (pd.Timedelta, pd.Timedelta.isoformat, pd.Timedelta),
     "period": (
@@ -47,6 +50,11 @@ def encode(value: Any) -> Any:
         return value
     if type(value) is float and math.isfinite(value):
         return value
+    if isinstance(value, dict) and hasattr(value, "__missing__"):
+        raise UnavailableError(
+            f"A {type(value).__name__} has a default for absent keys, which cannot be saved. "
+            "Use a plain dict, and .fillna() for the default."
+        )
     if isinstance(value, list):
         return list(map(encode, value))
     if isinstance(value, dict) and all(type(key) is str and key != "$" for key in value):
