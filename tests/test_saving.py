@@ -1,5 +1,6 @@
 """Saving and loading."""
 
+import collections
 import hashlib
 import json
 import os
@@ -90,6 +91,7 @@ def test_the_file_holds_no_rows(path):
         np.array([2**62, 2**62 + 1]),
         ["é\n", "$"],
         [True, False],
+        *(pd.date_range("2020", periods=2, tz=zone) for zone in ("UTC", "CET", "+03:00")),
     ],
 )
 def test_levels_of_every_type(values, path):
@@ -149,6 +151,23 @@ def test_a_stateful_transform_learns_at_the_fit(path):
         ols("y ~ winsorize(x)", lambda: [data])
 
 
+def test_a_local_stateful_transform_can_be_pickled():
+    @stateful_transform
+    def shifted(x, _state=None):
+        return x - _state.setdefault("low", x.min())
+
+    result, new = ols("y ~ shifted(x)", panel()).fit(), panel(9, seed=1)
+    close(pickle.loads(pickle.dumps(result)).predict(new), result.predict(new))
+
+
+def test_a_dict_with_a_default_is_refused(path):
+    scores = collections.defaultdict(float, a=1.0)  # noqa: F841
+    with refused("default for absent keys"):
+        ols("y ~ g.map(scores)", panel()).fit().save(path)
+    with refused("dict by name"):
+        load(path, [len])
+
+
 def resigned(path, change):
     """An edit by someone who also mends the checksum."""
     whole = json.loads(path.read_text())
@@ -193,6 +212,8 @@ def test_other_code_is_refused_at_both_ends(code, path, monkeypatch):
     [
         ("I(x + c.to_csv('marker'))", {"c.to_csv": 0, "c": {"$": "series", "value": [[1], [1]]}}),
         ("I(x + len(c.__class__.__name__))", {"c.__class__.__name__": 0}),
+        ("I(x + len({1: Q(1).tofile('marker')}))", {"`1`.tofile": 0}),
+        ("I(x + len({**c}))", {"c": {}}),
     ],
 )
 def test_a_saved_name_leads_into_no_object(code, constants, path):

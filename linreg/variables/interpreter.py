@@ -68,6 +68,10 @@ class Interpreter:
                 return self.compare(node)
             case ast.List(elts=items) | ast.Tuple(elts=items):
                 return (list if isinstance(node, ast.List) else tuple)(map(self.value, items))
+            case ast.Set(elts=items) if not self.recipe.reads_column(node):
+                return set(map(self.value, items))
+            case ast.Dict(keys=keys) if all(keys) and not self.recipe.reads_column(node):
+                return {self.value(k): self.value(v) for k, v in zip(keys, node.values) if k}
             case ast.Slice(lower=lower, upper=upper, step=step):
                 return slice(*(part and self.value(part) for part in (lower, upper, step)))
             case ast.Attribute():

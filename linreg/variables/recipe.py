@@ -1,5 +1,6 @@
 """Binding the names in a variable to columns, built-in functions and the caller's values."""
 
+import ast
 import builtins
 import copy
 from collections.abc import Mapping
@@ -16,6 +17,7 @@ from linreg.data.table import Table
 from linreg.errors import FormulaError, did_you_mean
 from linreg.formula.expression import Expression, column_in, unquote
 from linreg.variables import contrasts, splines, transforms
+from linreg.variables.stateful import is_stateful
 
 LEARNING = {
     "center": transforms.center,
@@ -57,11 +59,18 @@ class Scope(dict[str, Any]):
     """The caller's values. Functions of a script or notebook are pickled by value."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _load_scope, (cloudpickle.dumps(dict(self)),)
+        # formulaic's wrapper holds a weak reference, so the function inside it is sent.
+        registries = {name: value.registry for name, value in self.items() if is_stateful(value)}
+        inner = {name: each[object] for name, each in registries.items() if len(each) == 1}
+        return _load_scope, (cloudpickle.dumps(self | inner), list(inner))
 
 
-def _load_scope(pickled: bytes) -> Scope:
-    return Scope(cloudpickle.loads(pickled))
+def _load_scope(pickled: bytes, stateful: list[str]) -> Scope:
+    from formulaic.utils.stateful_transforms import stateful_transform  # noqa: PLC0415
+
+    scope = Scope(cloudpickle.loads(pickled))
+    scope.update({name: stateful_transform(scope[name]) for name in stateful})
+    return scope
 
 
 @dataclass(frozen=True)
@@ -73,6 +82,10 @@ class Recipe:
     sources: Mapping[tuple[tuple[str, ...], bool], tuple[str, int]]
     scope: Scope
     columns: tuple[str, ...]
+
+    def reads_column(self, node: ast.expr) -> bool:
+        """Whether a part of the code uses the data."""
+        return not self.sources.keys().isdisjoint(Expression("", "", None, node).references)
 
     def is_from_scope(self, name: str, called: bool) -> bool:
         """Whether a name that is not a column means one of the caller's values."""

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from linreg.errors import FormulaError, OptionError
-from linreg.formula.expression import Expression, dotted
+from linreg.formula.expression import dotted
 from linreg.variables import contrasts
 from linreg.variables.operations import ARITHMETIC, LOGIC
 from linreg.variables.recipe import ELEMENTWISE, LEARNING, PASS_THROUGH, Recipe
@@ -67,7 +67,7 @@ def as_scope(values: Mapping[str, object]) -> dict[str, object]:
     for name, value in values.items():
         *owners, last = parts = name.split(".")
         # Either would let a name lead into the members of a real object.
-        if any(part.startswith("__") for part in parts):
+        if any(part.startswith("__") or not part.isidentifier() for part in parts):
             raise _unsafe(name, "a special name")
         if any(other.startswith(f"{name}.") for other in values):
             raise _unsafe(name, "both a value and its members")
@@ -100,11 +100,11 @@ def require_safe(recipe: Recipe, allowed: Container[str]) -> None:
     for node in nodes:
         if not isinstance(node, _SYNTAX) or (isinstance(node, ast.keyword) and node.arg is None):
             raise _unsafe(label, type(node).__name__.lower())
-        # These are left to Python's own evaluation, which must get no column.
-        if isinstance(node, ast.Dict | ast.Set):
-            inner = Expression("", "", None, node).references
-            if not recipe.sources.keys().isdisjoint(inner):
-                raise _unsafe(label, "a column inside braces")
+        # These would be left to Python's own evaluation, which a saved formula never reaches.
+        if isinstance(node, ast.Dict | ast.Set) and recipe.reads_column(node):
+            raise _unsafe(label, "a column inside braces")
+        if isinstance(node, ast.Dict) and not all(node.keys):
+            raise _unsafe(label, "** inside braces")
     attributes = [node for node in nodes if isinstance(node, ast.Attribute) and not dotted(node)]
     members = [node.attr for node in attributes]
     for path, called in recipe.expression.references:
