@@ -27,6 +27,7 @@ from linreg.models.anova import anova
 from linreg.models.base import Model
 from linreg.models.compare import compare
 from linreg.models.generalized import gls, glsar
+from linreg.models.instrumental import InstrumentalModel, iv
 from linreg.models.least_squares import LeastSquaresModel, ols, wls
 from linreg.models.load import load
 from linreg.models.matrices import OLS, WLS, add_constant
@@ -40,13 +41,14 @@ from linreg.results.bootstrap import BootstrapResult
 from linreg.results.diagnostics import Diagnostics
 from linreg.results.inferential import InferentialResult
 from linreg.results.influence import Influence
+from linreg.results.instrumental import InstrumentalResult
 from linreg.results.least_squares import LeastSquaresResult
 from linreg.results.penalized import PenalizedResult
 from linreg.results.prediction import Prediction
 from linreg.results.robust import QuantileResult, RobustResult
 from linreg.results.search import Search
 from linreg.results.several import MultivariateResult, SeveralResults
-from linreg.results.tests import ContrastTests, HypothesisTest, WaldTest
+from linreg.results.tests import ContrastTests, HypothesisTest, WaldTest, WildTest
 from linreg.stats import anova_lm
 
 if TYPE_CHECKING:
@@ -66,6 +68,8 @@ __all__ = [
     "HypothesisTest",
     "InferentialResult",
     "Influence",
+    "InstrumentalModel",
+    "InstrumentalResult",
     "LeastSquaresModel",
     "LeastSquaresResult",
     "LimitError",
@@ -88,6 +92,7 @@ __all__ = [
     "SeveralResults",
     "UnavailableError",
     "WaldTest",
+    "WildTest",
     "add_constant",
     "anova",
     "anova_lm",
@@ -96,6 +101,7 @@ __all__ = [
     "cross_validate",
     "gls",
     "glsar",
+    "iv",
     "lasso",
     "load",
     "multivariate_ols",

@@ -4,13 +4,26 @@ from typing import Literal
 
 Missing = Literal["drop", "raise"]
 Method = Literal["qr", "pinv", "cholesky", "gram-schmidt", "gradient-descent"]
-CovType = Literal["nonrobust", "HC0", "HC1", "HC2", "HC3", "HC4", "HAC", "cluster"]
+CovType = Literal[
+    "nonrobust",
+    "HC0",
+    "HC1",
+    "HC2",
+    "HC3",
+    "HC4",
+    "cluster",
+    "CR1",
+    "CR2",
+    "CR3",
+    "HAC",
+    "driscoll-kraay",
+]
 Interval = Literal["confidence", "prediction"]
 Unseen = Literal["raise", "nan"]
 AnovaType = Literal[1, 2, 3, "I", "II", "III"]
 Adjust = Literal["tukey", "holm", "bonferroni"]
 Resampling = Literal["pairs", "residual", "wild", "cluster", "wild-cluster", "block"]
-BootstrapInterval = Literal["percentile", "bca"]
+BootstrapInterval = Literal["percentile", "bca", "inversion", "jackknife"]
 Norm = Literal["huber", "bisquare"]
 Rule = Literal["min", "1se"]
 Direction = Literal["both", "forward", "backward"]
@@ -23,3 +36,5 @@ Trend = Literal["increasing", "decreasing", "two-sided"]
 Sign = Literal["positive", "negative", "two-sided"]
 Beneath = Literal["se", "ci", "t"]
 IfConstant = Literal["skip", "add", "raise"]
+WeightType = Literal["precision", "frequency", "sampling"]
+WildWeights = Literal["rademacher", "webb"]

@@ -41,6 +41,13 @@ def f_pvalue(f: Any, df_num: Any, df_denom: float) -> Any:
     return special.fdtrc(df_num, df_denom, f)
 
 
+def f_critical(alpha: float, df_num: int, df_denom: float) -> float:
+    """The upper ``alpha`` point of F."""
+    if math.isinf(df_denom):
+        return special.chdtri(df_num, alpha) / df_num
+    return 1 / special.fdtri(df_denom, df_num, alpha)
+
+
 def chi2_pvalue(statistic: Any, df: Any) -> Any:
     """The upper tail of chi-squared."""
     return special.chdtrc(df, statistic)

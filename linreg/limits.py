@@ -12,3 +12,6 @@ MAGNITUDE = 1e140
 CELLS = 1_000_000_000
 RESAMPLES = 10_000_000
 REPEATS = 1_000
+# What frequency weights may add up to, where the rows themselves have to be repeated.
+REPEATED_ROWS = 100_000_000
+WAYS_OF_CLUSTERING = 4

@@ -16,18 +16,15 @@ from linreg.errors import LinregError, OptionError, did_you_mean, listing
 Public = TypeVar("Public", bound=Callable[..., Any])
 Chosen = TypeVar("Chosen")
 
-_COUNTS = (
-    "weights= are inverse variances, which is another model. For counts, repeat the rows: "
-    "data.loc[data.index.repeat(counts)]."
-)
-_SAMPLING = "For sampling weights, give weights= and fit with cov_type='HC1'."
+_COUNTS = "For counts of identical rows, give the model weights= and weight_type='frequency'."
+_SAMPLING = "For sampling weights, give the model weights= and weight_type='sampling'."
 # Keywords and values of other packages, or of a neighbouring call, that spelling would not mend.
 _ADVICE = {
     **dict.fromkeys(["freq_weights", "fweight", "fweights", "frequency_weights"], _COUNTS),
     **dict.fromkeys(["pweight", "pweights", "sampling_weights", "survey_weights"], _SAMPLING),
+    **dict.fromkeys(["groups", "cluster", "clusters"], "Give clusters as fit(cluster='firm')."),
     **dict.fromkeys(
-        ["groups", "cluster", "clusters"],
-        "Give clusters as fit(cov_type='cluster', cov_kwds={'groups': ...}).",
+        ["panel", "entity", "index", "id"], "For a panel give the model unit= and time=."
     ),
     **dict.fromkeys(
         ["robust", "hetero", "white", "sandwich", "vcov"],
@@ -41,6 +38,7 @@ _ADVICE = {
 }
 _FIT_ADVICE = {
     "weights": "Weights belong to the model: ols(formula, data, weights=...).",
+    **dict.fromkeys(["unit", "time", "weight_type"], "That belongs to the model, as in ols(...)."),
     "subset": "A subset belongs to the model: ols(formula, data, subset=...).",
 }
 

@@ -134,7 +134,7 @@ def test_the_default_follows_the_fit():
         close(result.bootstrap(20, seed=0).samples, want)
     with warned("takes the rows as independent"):
         clustered.bootstrap(20, method="wild")
-    with refused("two ways", "groups="):
+    with refused("several ways", "groups="):
         model.fit(cov_type="cluster", cov_kwds={"groups": ["firm", "g"]}).bootstrap()
 
 

@@ -18,6 +18,7 @@ COVARIANCES = [
     *(("HAC", {}), ("HAC", {"maxlags": 2, "use_correction": True})),
     *(("cluster", {"groups": "town"}), ("cluster", {"groups": "town", "use_correction": False})),
     ("cluster", {"groups": ["town", "week"]}),
+    *(("CR2", {"groups": "town"}), ("CR2", {"groups": "town:year"}), ("CR3", {"groups": "town"})),
 ]
 
 
@@ -81,6 +82,8 @@ class Case:
             lags = self.cov_kwds.get("maxlags", int(4 * (n / 100) ** (2 / 9)))
             kernel = np.maximum(1 - abs(np.subtract.outer(range(n), range(n))) / (lags + 1), 0)
             kernel *= n / (n - k) if self.cov_kwds.get("use_correction") else 1
+        elif self.cov_type in ("CR2", "CR3"):
+            return self.adjusted(rows, x, e)
         elif self.cov_type == "cluster":
             ways, kernel = list(np.ravel(self.cov_kwds["groups"])), 0
             df = min(rows[way].nunique() for way in ways) - 1
@@ -96,6 +99,20 @@ class Case:
             kernel = np.diag((n / (n - k) if self.cov_type == "HC1" else 1) / (1 - hat) ** power)
         scores = x * e[:, None] @ bread
         return scores.T @ kernel @ scores, df
+
+    def adjusted(self, rows, x, e):
+        """With the matrices of the clusters' own size that the product never makes."""
+        clusters = rows.groupby(self.cov_kwds["groups"].split(":")).indices.values()
+        solver, power = np.linalg.pinv(x), -0.5 if self.cov_type == "CR2" else -1
+        residual, loadings = np.eye(len(x)) - x @ solver, np.zeros((len(clusters), *x.T.shape))
+        for loading, own in zip(loadings, clusters):
+            values, vectors = np.linalg.eigh(residual[np.ix_(own, own)])
+            loading[:, own] = solver[:, own] @ (vectors * values**power) @ vectors.T
+        scores, count = loadings @ e, len(clusters)
+        if self.cov_type == "CR3":
+            return scores.T @ scores * (count - 1) / count, count - 1
+        grams = [loadings[:, at] @ residual @ loadings[:, at].T for at in (0, 1)]
+        return scores.T @ scores, [np.trace(gram) ** 2 / (gram**2).sum() for gram in grams]
 
 
 def routes(case, seed):
@@ -114,7 +131,7 @@ def routes(case, seed):
         yield ols(model.formula, chunks, weights=case.weights).fit(**options), absorb, False
 
 
-@pytest.mark.parametrize("seed", range(66))
+@pytest.mark.parametrize("seed", range(70))
 def test_every_route_gives_the_explicit_fit(seed):
     case = Case.draw(seed)
     rows, x, y, w = case.explicit()

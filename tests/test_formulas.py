@@ -131,7 +131,7 @@ def test_large_integers_stay_exact_as_levels():
         ("y ~ x + (1 | g)", "no mixed models"),
         ("y ~ lgo(x)", "Did you mean 'log'"),
         ("y ~ sin(x)", "np.sin"),
-        ("y ~ lag(x)", "shift"),
+        ("y ~ lag(x)", "time="),
         ("y ~ C(class)", "`class`"),
         ("y ~ I(g * 2)", "must be numbers"),
         ("y ~ I(g == 1)", "must be numbers"),

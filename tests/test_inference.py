@@ -69,7 +69,7 @@ def test_cluster_ids_follow_the_rows():
         errors(data, data.firm.where(data.index != 1))
     with refused("one cluster"):
         errors(data, np.ones(600))
-    with refused("groups"):
+    with refused("cluster="):
         ols("y ~ x", data).fit(cov_type="cluster")
 
 
@@ -354,7 +354,7 @@ def test_factors_made_from_one_column_vary_together():
 
 
 def test_rounding_is_not_a_robust_variance():
-    with warned("is 0"):
+    with warned("single cluster"):
         result = ols("y ~ g", panel()).fit(cov_type="cluster", cov_kwds={"groups": "g"})
     assert result.pvalues.isna().all() and np.isnan(result.f_pvalue)
 

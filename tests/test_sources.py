@@ -264,7 +264,9 @@ def test_a_merge_that_runs_twice_counts_once(monkeypatch):
 
     monkeypatch.setattr("linreg.data.chunks.merge_all", twice)
     data = panel(120)
-    for options in ({"cov_type": "HAC"}, {"cov_type": "cluster", "cov_kwds": {"groups": "h"}}):
+    same("y ~ poly(x, 2) + g", lambda: [data[:50], data[50:]], data, cov_type="HAC")
+    for kind in ("CR1", "CR2"):
+        options = {"cov_type": kind, "cluster": "h"}
         same("y ~ poly(x, 2) + g | firm", lambda: [data[:50], data[50:]], data, **options)
 
 

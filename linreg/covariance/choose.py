@@ -1,14 +1,18 @@
 """From ``cov_type`` and its keywords to a covariance."""
 
+import copy
 import dataclasses
-import math
 from collections.abc import Mapping
 from typing import Any
 
+from linreg.covariance import adjusted
 from linreg.covariance.cluster import clustered
 from linreg.covariance.covariance import Covariance, classical
-from linreg.covariance.hac import newey_west
+from linreg.covariance.grouping import split_groups
+from linreg.covariance.hac import driscoll_kraay, newey_west
 from linreg.covariance.heteroskedastic import KINDS, heteroskedastic
+from linreg.covariance.products import Clustering
+from linreg.data.kinds import Clusters
 from linreg.errors import OptionError, UnavailableError, listing, warn
 from linreg.fit.estimate import Estimate
 from linreg.fit.observations import Observations
@@ -17,8 +21,9 @@ from linreg.options import check_keywords, choice
 _KEYWORDS: dict[str, tuple[str, ...]] = {
     "nonrobust": (),
     **dict.fromkeys(KINDS, ()),
-    "HAC": ("maxlags", "use_correction"),
-    "cluster": ("groups", "use_correction"),
+    **dict.fromkeys(["cluster", "CR1"], ("groups", "use_correction")),
+    **dict.fromkeys(["CR2", "CR3"], ("groups",)),
+    **dict.fromkeys(["HAC", "driscoll-kraay"], ("maxlags", "use_correction")),
 }
 _SPELLINGS = {kind.lower(): kind for kind in _KEYWORDS}
 
@@ -27,37 +32,80 @@ _SPELLINGS = {kind.lower(): kind for kind in _KEYWORDS}
 class CovarianceChoice:
     """Checked before the fit, so that a slip does not cost a pass over the data."""
 
-    kind: str = "nonrobust"
+    kind: str | None = None  # None is what the model calls for
     keywords: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     use_t: bool = True
+    cluster: Any = None
 
     @classmethod
     def of(
-        cls, kind: str, keywords: Mapping[str, Any] | None, use_t: bool | None
+        cls,
+        cov_type: str | None = None,
+        cov_kwds: Mapping[str, Any] | None = None,
+        use_t: bool | None = True,
+        cluster: Clusters | None = None,
     ) -> "CovarianceChoice":
-        """Check the user's arguments."""
-        kind = choice("cov_type", _SPELLINGS.get(str(kind).lower(), kind), _KEYWORDS)
-        if keywords is not None and not isinstance(keywords, Mapping):
-            raise OptionError("cov_kwds must be a dict, such as {'groups': 'firm'}.")
-        check_keywords(f"cov_type={kind!r}", keywords or (), _KEYWORDS[kind])
-        return cls(
-            kind, dict(keywords or {}), choice("use_t", use_t, (True, False, None)) is not False
-        )
+        """Check the user's arguments, and take a private copy of them."""
+        kind = cov_type
+        if kind is not None:
+            kind = choice("cov_type", _SPELLINGS.get(str(kind).lower(), kind), _KEYWORDS)
+        if not isinstance(cov_kwds, Mapping | None):
+            raise OptionError("cov_kwds must be a dict, such as {'maxlags': 4}.")
+        keywords, known = dict(cov_kwds or {}), _KEYWORDS.get(str(kind), ())
+        check_keywords(f"cov_type={kind!r}", keywords, known)
+        if cluster is not None and "groups" in keywords:
+            raise OptionError("Give the clusters as cluster= or as groups, not both.")
+        if cluster is not None and kind is not None and "groups" not in known:
+            raise OptionError(
+                f"cov_type={kind!r} would ignore the clusters. Leave it out, or choose 'CR1', "
+                "'CR2' or 'CR3'."
+            )
+        use_t = choice("use_t", use_t, (True, False, None)) is not False
+        return cls(kind, keywords, use_t, copy.deepcopy(keywords.pop("groups", cluster)))
 
     def estimate(self, observed: Observations, own: Covariance | None = None) -> Covariance:
         """The covariance of this kind. ``own`` is the one that the estimator's model implies."""
-        fit = observed.estimate
-        if self.kind == "nonrobust":
+        fit, layout, kind = observed.estimate, observed.rows.layout, self.kind
+        groups = layout.unit if self.cluster is None else self.cluster
+        if kind is None and groups is None:
+            kind = "HC1" if layout.weight_type == "sampling" else "nonrobust"
+        if kind == "nonrobust":
             covariance = own or classical(fit)
-        elif self.kind == "cluster":
-            covariance = _with_notes(fit, clustered(observed, **self.keywords))
-        elif self.kind == "HAC":
-            covariance = _with_notes(fit, newey_west(observed, **self.keywords))
-        elif fit.equations is None or self.kind in ("HC0", "HC1"):
-            covariance = _with_notes(fit, heteroskedastic(observed, self.kind))
+        elif kind == "HAC":
+            covariance = newey_west(observed, **self.keywords)
+        elif kind == "driscoll-kraay":
+            covariance = driscoll_kraay(observed, **self.keywords)
+        elif kind not in KINDS:
+            covariance = self._clustered(observed, groups)
+        elif fit.equations is None or kind in ("HC0", "HC1"):
+            covariance = heteroskedastic(observed, kind)
         else:
-            raise UnavailableError(f"{self.kind} rests on the leverage of least squares. Use HC1.")
-        return covariance if self.use_t else dataclasses.replace(covariance, df=math.inf)
+            raise UnavailableError(f"{kind} rests on the leverage of least squares. Use HC1.")
+        if kind != "nonrobust":
+            covariance = _with_notes(fit, covariance)
+        return covariance if self.use_t else covariance.asymptotic()
+
+    def _clustered(self, observed: Observations, groups: Any) -> Covariance:
+        exact: adjusted.Kind = "CR3" if self.kind == "CR3" else "CR2"
+        ways = [] if groups is None and self.kind == exact else split_groups(groups)
+        clusterings = [Clustering(observed, way) for way in ways]
+        undefined = adjusted.why_undefined(observed, len(ways))
+        if self.kind == exact and undefined:
+            raise UnavailableError(f"{exact} is not defined for {undefined}. Use 'CR1'.")
+        if not ways:
+            return adjusted.by_row(observed, exact)
+        is_default = self.kind is None
+        if self.kind == exact or (
+            is_default and not undefined and adjusted.is_affordable(clusterings[0])
+        ):
+            return adjusted.adjusted(clusterings[0], exact)
+        plain = clustered(clusterings, is_strict=is_default, **self.keywords)
+        if self.kind == "cluster":
+            return plain
+        reason = f"is not defined for {undefined}" if undefined else "would cost far more"
+        label = f"{plain.label}, CR1" + (f" (CR2 {reason})" if is_default else "")
+        short_label = f"{plain.short_label}, CR1"
+        return dataclasses.replace(plain, kind="CR1", label=label, short_label=short_label)
 
     def announced(self, observed: Observations, own: Covariance | None = None) -> Covariance:
         """``estimate``, with its notes given as warnings."""
@@ -69,14 +117,22 @@ class CovarianceChoice:
     @property
     def options(self) -> dict[str, Any]:
         """The keywords of ``fit`` that ask for it."""
-        return {"cov_type": self.kind, "cov_kwds": self.keywords, "use_t": self.use_t}
+        values = self.kind, self.keywords, self.use_t, self.cluster
+        return dict(zip(OPTIONS, values))
+
+
+OPTIONS = ("cov_type", "cov_kwds", "use_t", "cluster")
 
 
 def _with_notes(fit: Estimate, covariance: Covariance) -> Covariance:
     """Let a robust covariance tell rounding from variance, and say what it cannot estimate."""
     covariance = dataclasses.replace(covariance, scale=fit.scale)
     variances, notes = covariance.variances(fit.basis.inverse), covariance.notes
-    if fit.ssr and (zero := [fit.design.names[at] for at in fit.basis.kept[variances == 0]]):
+    if (
+        fit.ssr
+        and not notes
+        and (zero := [fit.design.names[at] for at in fit.basis.kept[variances == 0]])
+    ):
         notes += (
             f"The robust variance of {listing(zero)} is 0, so there is no test: it rests on single "
             "rows or clusters, whose residuals cancel. Merge levels, or cluster differently.",

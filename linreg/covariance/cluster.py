@@ -1,72 +1,60 @@
-"""Covariances for errors that are correlated within clusters, one way or two."""
+"""CR1: the plain covariance for errors that are correlated within clusters, in one way or more."""
 
 import dataclasses
 import functools
-from typing import Any, NamedTuple
+import itertools
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from linreg.arrays import Array, ratio
-from linreg.covariance.covariance import Covariance, sandwich
-from linreg.covariance.dependence import Dependence, cluster_codes, split_groups
-from linreg.data.columns import kind_of
-from linreg.errors import DataError, UnavailableError
+from linreg.covariance.covariance import Covariance, rests_on, sandwich
+from linreg.covariance.dependence import Dependence
+from linreg.covariance.grouping import (
+    ByCluster,
+    Grouping,
+    grouping,
+    name_of,
+    reduce_with,
+    require_several,
+)
+from linreg.covariance.products import WHOLE, Clustering
+from linreg.errors import listing
 from linreg.fit.estimate import Estimate
 from linreg.fit.observations import Observations
 from linreg.rows.sample import Sample
-from linreg.rows.stream import Stream
 
-_FEW_CLUSTERS = 20
-_LARGEST_KEY = np.iinfo(np.uint64).max
-
-
-class _Scores(NamedTuple):
-    """Sums by cluster. Keys are hashes of the ids, so that they agree between chunks."""
-
-    keys: Array
-    sums: Array  # basis columns by clusters
-    # For each absorbed factor, the least and greatest key met at each level.
-    reach: list[tuple[Array, Array]]
-
-    def merge(self, other: "_Scores") -> "_Scores":
-        codes, keys = pd.factorize(np.concatenate([self.keys, other.keys]))
-        sums = np.zeros((len(self.sums), len(keys)))
-        sums[:, : len(self.keys)] = self.sums
-        sums[:, codes[len(self.keys) :]] += other.sums
-        pairs = zip(self.reach, other.reach)
-        return _Scores(
-            keys, sums, [(np.minimum(a[0], b[0]), np.maximum(a[1], b[1])) for a, b in pairs]
-        )
+FEW_CLUSTERS = 20
+# Absorbed effects spread a column over other clusters, but seldom more than half of it.
+_SUSPECT_LEVERAGE = 0.3
+_MOST_WORK = 1e10
 
 
 def clustered(
-    observed: Observations, groups: Any = None, use_correction: bool = True
+    clusterings: Sequence[Clustering], use_correction: bool = True, is_strict: bool = False
 ) -> Covariance:
-    """As R's ``vcovCL`` with HC1, or as fixest when effects are absorbed."""
-    fit, ways = observed.estimate, split_groups(groups)
-    names = [way for way in ways if isinstance(way, str)]
-    if len(names) < len(ways) and isinstance(observed.rows, Stream):
-        raise UnavailableError("For data read in chunks, give the clusters as column names.")
-    scores = observed.rows.reduce(functools.partial(_sum, fit, ways), _merge, names)
-    sizes = [len(way.keys) for way in scores]
-    fewest = min(sizes)
-    if fewest < 2:
-        raise DataError("All rows are in one cluster. Clustered errors need two or more.")
-    nested = [
-        at
-        for at in range(len(fit.design.absorbed))
-        if any((way.reach[at][0] >= way.reach[at][1]).all() for way in scores[: len(ways)])
-    ]
+    """As R's ``vcovCL`` with HC1, or as fixest when effects are absorbed.
+
+    If ``is_strict``, what rests on a single cluster gets no standard error.
+    """
+    observed, ways = clusterings[0].observed, [each.way for each in clusterings]
+    fit, sums = observed.estimate, _sums(observed, ways)
+    sizes = [len(each.keys) for each in sums]
+    require_several(fewest := min(sizes))
     # Effects nested in the clusters cost nothing more: the clusters have paid for them.
+    nested = sorted({at for each in clusterings for at in each.nested})
     parameters = fit.parameters - fit.transform.df_of(nested)
     meat = np.zeros((fit.basis.rank,) * 2)
-    for way, size, sign in zip(scores, sizes, (1, 1, -1)):
-        size = fewest if fit.design.absorbed else size
+    for each, size, crossed in zip(sums, sizes, _crossings(range(len(ways)))):
+        size, scores = fewest if fit.design.absorbed else size, each.sums[:, :-1]
         correction = size / (size - 1) * ratio(fit.nobs - 1, fit.nobs - parameters)
-        meat += sign * (correction if use_correction else 1) * (way.sums @ way.sums.T)
-    label = " and ".join(f"{_name(way)} ({size:,})" for way, size in zip(ways, sizes))
-    few = f"With {fewest} clusters these standard errors tend to be too small. Compare bootstrap()."
+        sign = 1 if len(crossed) % 2 else -1
+        meat += sign * (correction if use_correction else 1) * (scores.T @ scores)
+    label = " and ".join(f"{name_of(way)} ({size:,})" for way, size in zip(ways, sizes))
+    few = f"With {fewest} clusters these standard errors tend to be too small."
+    if len(ways) == 1 and fit.equations is None:
+        few += " Compare CR2 or wild_test()."
     covariance = Covariance(
         "cluster",
         f"clustered by {label}",
@@ -74,67 +62,88 @@ def clustered(
         meat=sandwich(observed, meat),
         dependence=Dependence(tuple(ways)),
         short_label=f"clusters: {label}",
-        cautions=(few,) if fewest < _FEW_CLUSTERS else (),
+        cautions=(few,) if fewest < FEW_CLUSTERS else (),
     )
-    return _repaired(fit, covariance) if len(ways) > 1 else covariance
+    if len(ways) > 1:
+        covariance = _repaired(fit, covariance)
+    lone = np.vstack([lone_directions(each, own) for each, own in zip(clusterings, sums)])
+    return with_lone_directions(fit, covariance, lone, is_strict)
+
+
+def lone_directions(clustering: Clustering, sums: ByCluster | None = None) -> Array:
+    """The directions that a single cluster informs. Only clusters of high leverage are read."""
+    fit = clustering.observed.estimate
+    if sums is None:
+        sums = _sums(clustering.observed, [clustering.way])[0]
+    is_suspect = sums.sums[:, -1] > (_SUSPECT_LEVERAGE if clustering.others else WHOLE)
+    is_possible = is_suspect.any() and fit.transform.has_leverage and not fit.transform.mixes_rows
+    if is_possible and clustering.others:
+        sizes, width = clustering.sizes.sums[is_suspect], clustering.width
+        is_possible = width * sizes.dot(np.minimum(sizes, width)) <= _MOST_WORK
+    if not is_possible:
+        return np.zeros((0, fit.basis.rank))
+    return clustering.lone_directions(sums.keys[is_suspect])
+
+
+def with_lone_directions(
+    fit: Estimate, covariance: Covariance, lone: Array, is_strict: bool, noun: str = "cluster"
+) -> Covariance:
+    """Say which coefficients rest on one cluster; if ``is_strict``, give them no variance."""
+    concerned = fit.basis.kept[rests_on(fit.basis.inverse, lone)]
+    if not len(concerned) or fit.is_perfect:
+        return covariance
+    outcome = "is left out" if is_strict else "is too small, often by far"
+    note = (
+        f"The estimate of {listing([fit.design.names[at] for at in concerned])} rests on a single "
+        f"{noun}, whose own error it absorbs, so its standard error {outcome}. An effect needs "
+        f"two {noun}s or more on each side; a level for each {noun} is best absorbed after '|'."
+    )
+    return dataclasses.replace(
+        covariance, unsupported=lone if is_strict else None, notes=(*covariance.notes, note)
+    )
 
 
 def _repaired(fit: Estimate, covariance: Covariance) -> Covariance:
     """Cameron, Gelbach and Miller's cure, in the orthonormal basis so that units do not matter."""
     assert covariance.meat is not None
-    if (
-        np.isnan(covariance.meat).any()
-        or not np.isnan(covariance.variances(fit.basis.inverse)).any()
-    ):
+    variances = covariance.variances(fit.basis.inverse)
+    if np.isnan(covariance.meat).any() or not np.isnan(variances).any():
         return covariance
     values, vectors = np.linalg.eigh(covariance.meat)
     note = (
-        "Two-way clustering gave a negative variance, so the negative eigenvalues of the "
-        "covariance were set to 0. Compare clustering on the coarser of the two alone."
+        "Clustering in several ways gave a negative variance, so the negative eigenvalues of the "
+        "covariance were set to 0. Compare clustering on the coarsest alone."
     )
     meat = vectors * np.maximum(values, 0) @ vectors.T
     return dataclasses.replace(covariance, meat=meat, notes=(note,))
 
 
-def _name(way: Any) -> str:
-    return way if isinstance(way, str) else str(getattr(way, "name", None) or "group")
+def _crossings(ways: Sequence[Any]) -> list[tuple[Any, ...]]:
+    """Each way, then each pair, and so on: the terms of inclusion and exclusion."""
+    sizes = range(1, len(ways) + 1)
+    return [some for size in sizes for some in itertools.combinations(ways, size)]
 
 
-def _keys(distinct: Any) -> Array:
-    values = np.asarray(distinct)
-    if kind_of(pd.Series(values)) != "number":
-        return pd.util.hash_array(values.astype(object), categorize=False)
-    if values.dtype.kind != "f":
-        return pd.util.hash_array(values.astype(np.int64))
-    # An id may be 7 in one chunk and 7.0 in another.
-    values = values.astype(np.float64)
-    is_whole = (values == np.round(values)) & (np.abs(values) < 2**63)
-    return pd.util.hash_array(
-        np.where(is_whole, (values * is_whole).astype(np.int64), values.view(np.int64))
+def _sums(observed: Observations, ways: list[Any]) -> list[ByCluster]:
+    """For each crossing: the scores by cluster, and in a last column the leverage."""
+    return reduce_with(
+        observed.rows, ways, functools.partial(_sum, observed.estimate, ways), _merge
     )
 
 
-def _sum(fit: Estimate, ways: list[Any], sample: Sample) -> list[_Scores]:
-    groupings = [(c, _keys(ids)) for c, ids in (cluster_codes(sample, way) for way in ways)]
-    reaches: list[list[tuple[Array, Array]]] = [[], [], []]
-    for levels, size in fit.transform.levels(sample):
-        for reach, (codes, keys) in zip(reaches, groupings):
-            least = np.full(size, _LARGEST_KEY, np.uint64)
-            greatest, met = np.zeros_like(least), keys[codes]
-            np.minimum.at(least, levels, met)
-            np.maximum.at(greatest, levels, met)
-            reach.append((least, greatest))
-    if len(ways) == 2:
-        (first, first_keys), (second, second_keys) = groupings
-        groupings.append(pd.factorize(pd.util.hash_array(first_keys)[first] + second_keys[second]))
-    sums = [np.zeros((fit.basis.rank, len(keys))) for _, keys in groupings]
+def _sum(fit: Estimate, ways: list[Any], sample: Sample) -> list[ByCluster]:
+    crossings = _crossings([grouping(sample, way) for way in ways])
+    groupings = [functools.reduce(Grouping.cross, some) for some in crossings]
+    sums = [np.zeros((fit.basis.rank + 1, len(keys))) for _, keys in groupings]
     for span, rows, resid in fit.scores(sample):
-        rows *= resid[:, None]
+        counts = 1.0 if sample.counts is None else sample.counts[span]
+        leverage = np.einsum("ij,ij->i", rows, rows) * counts
+        rows *= (resid * counts)[:, None]
         for by_cluster, (codes, _) in zip(sums, groupings):
-            for total, column in zip(by_cluster, rows.T):
+            for total, column in zip(by_cluster, [*rows.T, leverage]):
                 np.add.at(total, codes[span], column)
-    return [_Scores(g[1], total, reach) for g, total, reach in zip(groupings, sums, reaches)]
+    return [ByCluster(keys, total.T) for (_, keys), total in zip(groupings, sums)]
 
 
-def _merge(first: list[_Scores], second: list[_Scores]) -> list[_Scores]:
+def _merge(first: list[ByCluster], second: list[ByCluster]) -> list[ByCluster]:
     return [a.merge(b) for a, b in zip(first, second)]

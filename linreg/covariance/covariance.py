@@ -5,14 +5,15 @@ test of a linear hypothesis is a matter of a few directions in that basis.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from linreg.arrays import Array, column_norms, ratio
 from linreg.covariance.dependence import Dependence
-from linreg.distributions import chi2_pvalue, f_pvalue, t_critical, t_pvalue
+from linreg.covariance.satterthwaite import Satterthwaite
+from linreg.distributions import chi2_pvalue, f_critical, f_pvalue, t_critical, t_pvalue
 from linreg.fit.estimate import Estimate
 from linreg.fit.estimators import bread_from
 from linreg.fit.observations import Observations
@@ -70,12 +71,13 @@ class Covariance:
     df: float
     scale: float = 0.0  # beside a meat, only the yardstick that tells rounding from variance
     meat: Array | None = None
-    # Directions, one in each row, that rest on a single observation and so have no estimate.
+    # Directions, one in each row, that rest on a single row or cluster and so have no estimate.
     unsupported: Array | None = None
     dependence: Dependence = Dependence()  # noqa: RUF009
     short_label: str = ""  # for a cell of a table, if the label is too long
     notes: tuple[str, ...] = ()  # given as warnings, and in the summary
     cautions: tuple[str, ...] = ()  # in the summary only
+    satterthwaite: Satterthwaite | None = None  # if each test has degrees of freedom of its own
 
     @property
     def is_robust(self) -> bool:
@@ -84,7 +86,13 @@ class Covariance:
 
     def degrees(self, directions: Array) -> Array | float:
         """The degrees of freedom of the variance along each row."""
-        return self.df
+        if self.satterthwaite is None:
+            return self.df
+        return self.satterthwaite.degrees(self._supported(directions))
+
+    def asymptotic(self) -> "Covariance":
+        """The same, for tests by the normal and chi-squared distributions."""
+        return replace(self, df=math.inf, satterthwaite=None)
 
     def quantities(self, value: Array, directions: Array) -> Quantities:
         """Estimates that vary as Q'y does along each row."""
@@ -92,7 +100,23 @@ class Covariance:
 
     def test(self, directions: Array, departure: Array) -> FTest:
         """For orthonormal rows along which the estimate is ``departure`` from the hypothesis."""
-        return FTest(self._wald(directions, departure), len(departure), self.df)
+        wald = self._wald(directions, departure)
+        share, df = self._reference(directions, not math.isnan(wald))
+        return FTest(wald * share, len(departure), df)
+
+    def critical(self, directions: Array, alpha: float) -> float:
+        """The value of Wald's statistic above which ``test`` rejects."""
+        share, df = self._reference(directions, np.isfinite(self.between(directions)).all())
+        return len(directions) * f_critical(alpha, len(directions), df) / share
+
+    def _reference(self, directions: Array, is_testable: bool | np.bool_) -> tuple[float, float]:
+        """What a Wald F is multiplied by, and the denominator's degrees of freedom."""
+        if self.satterthwaite is None:
+            return 1.0, self.df
+        # Hotelling's T², as if the covariance were a Wishart matrix.
+        degrees = self.satterthwaite.joint_degrees(directions) if is_testable else math.nan
+        df = degrees - len(directions) + 1
+        return (df / degrees, df) if df > 0 else (math.nan, math.nan)
 
     def variances(self, directions: Array) -> Array:
         """The variance along each row."""
@@ -101,14 +125,14 @@ class Covariance:
             return squares * self.scale
         values = np.einsum("ij,ij->i", directions @ self.meat, directions)
         rounding = squares * self._rounding(1e-15)
-        unknown = (values < -100 * rounding) | self._is_unsupported(directions)
+        unknown = (values < -100 * rounding) | rests_on(directions, self.unsupported)
         return np.where(unknown, np.nan, np.where(values <= rounding, 0.0, values))
 
     def between(self, directions: Array) -> Array:
         """The covariance matrix of the rows."""
         if self.meat is None:
             return directions @ directions.T * self.scale
-        known = np.where(self._is_unsupported(directions)[:, None], np.nan, directions)
+        known = self._supported(directions)
         matrix = known @ self.meat @ known.T
         return (matrix + matrix.T) / 2
 
@@ -130,12 +154,15 @@ class Covariance:
         assert self.meat is not None
         return share * np.abs(self.meat).max(initial=0) + 1e-20 * self.scale
 
-    def _is_unsupported(self, directions: Array) -> Array:
-        if self.unsupported is None:
-            return np.zeros(len(directions), dtype=bool)
-        return np.abs(directions @ self.unsupported.T).max(axis=1) > 1e-7 * column_norms(
-            directions.T
-        )
+    def _supported(self, directions: Array) -> Array:
+        return np.where(rests_on(directions, self.unsupported)[:, None], np.nan, directions)
+
+
+def rests_on(directions: Array, lone: Array | None) -> Array:
+    """Whether each direction has a part along any of the rows of ``lone``."""
+    if lone is None or not len(lone):
+        return np.zeros(len(directions), dtype=bool)
+    return np.abs(directions @ lone.T).max(axis=1) > 1e-7 * column_norms(directions.T)
 
 
 def classical(fit: Estimate) -> Covariance:
@@ -148,6 +175,9 @@ def sandwich(observed: Observations, meat: Array) -> Array:
     fit = observed.estimate
     if fit.equations is None:
         return meat
-    blocks = fit.scored_blocks(observed.sample)
-    bread = bread_from(np.sum([fit.equations.derivative(q, e) for _, q, e in blocks], axis=0))
+    sample = observed.repeated("A robust covariance").sample
+    parts = [
+        fit.equations.derivative(q, e, sample.roots(at)) for at, q, e in fit.scored_blocks(sample)
+    ]
+    bread = bread_from(np.sum(parts, axis=0))
     return bread @ meat @ bread

@@ -1,18 +1,25 @@
-"""Newey and West's covariance for errors that are correlated over time."""
+"""Bartlett-weighted covariances for errors that are correlated over time."""
 
 import functools
 import math
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from linreg.arrays import Array, ratio
 from linreg.covariance.covariance import Covariance, sandwich
 from linreg.covariance.dependence import Dependence
+from linreg.data.clock import Clock
+from linreg.data.panel import Layout
+from linreg.errors import DataError, OptionError
 from linreg.fit.estimate import Estimate
 from linreg.fit.observations import Observations
 from linreg.options import whole
-from linreg.rows.sample import Sample
+from linreg.rows.sample import Sample, allocate
+
+_FEW_PERIODS = 20
 
 
 class _Run(NamedTuple):
@@ -40,28 +47,129 @@ class _Run(NamedTuple):
 def newey_west(
     observed: Observations, maxlags: int | None = None, use_correction: bool = False
 ) -> Covariance:
-    """Bartlett weights and no prewhitening. The rows used are taken as consecutive."""
-    fit = observed.estimate
-    if maxlags is None:
-        maxlags = min(math.floor(4 * (fit.nobs / 100) ** (2 / 9)), fit.nobs - 1)
-    lags = whole("maxlags", maxlags, 0, fit.nobs - 1)
-    if lags:
-        observed.rows.require_order("HAC")
-    run = observed.rows.reduce(functools.partial(_sum, fit, lags), _Run.merge)
-    meat = run.meat * ratio(fit.nobs if use_correction else fit.df_resid, fit.df_resid)
+    """Within each unit, with no prewhitening. Without a time, the rows used are consecutive."""
+    fit, rows, layout = observed.estimate, observed.rows, observed.rows.layout
+    if layout.unit is not None:
+        _require_time("HAC on a panel", layout)
+        sample = rows.in_memory("HAC within units")
+        steps = sample.timeline.steps
+        lags = _lags(maxlags, len(np.unique(steps)), int(np.ptp(steps)))
+        order = np.argsort(sample.timeline.keys, kind="stable")
+        gaps = np.diff(steps[order], prepend=0)
+        gaps[np.diff(sample.timeline.units[order], prepend=-1) != 0] = lags + 1
+        meat = _run(_scores(fit, sample.take(order)), gaps, fit.basis.rank, lags).meat
+    elif isinstance(layout.time, str):
+        meat, lags, _ = _over_periods(observed, maxlags)
+    else:
+        if lags := _lags(maxlags, fit.nobs, fit.nobs - 1):
+            rows.require_order("HAC")
+        meat = rows.reduce(functools.partial(_in_row_order, fit, lags), _Run.merge).meat
+    within = f" within {layout.unit}" if layout.unit else ""
+    note = (
+        "HAC takes the rows as one series in the order that they stand in, across absorbed "
+        "levels too. For a panel, give the model unit= and time=."
+    )
     return Covariance(
         "HAC",
-        f"HAC (Newey-West, {lags} lags)",
+        f"HAC (Newey-West, {lags} lags{within})",
         fit.df_resid,
-        meat=sandwich(observed, meat),
-        dependence=Dependence(lags=lags),
-        short_label=f"HAC ({lags} lags)",
+        meat=_finished(observed, meat, use_correction),
+        dependence=Dependence(lags=lags, unit=layout.unit),
+        short_label=f"HAC ({lags} lags{within})",
+        notes=(note,) if fit.design.absorbed and lags and not layout.time else (),
     )
 
 
-def _sum(fit: Estimate, lags: int, sample: Sample) -> _Run:
-    runs = (_Run.of(rows * resid[:, None], lags) for _, rows, resid in fit.scores(sample))
-    return functools.reduce(_Run.merge, runs, _Run.of(np.zeros((0, fit.basis.rank)), lags))
+def driscoll_kraay(
+    observed: Observations, maxlags: int | None = None, use_correction: bool = False
+) -> Covariance:
+    """Newey and West's, of the sums over all units at each time."""
+    _require_time("Driscoll-Kraay", observed.rows.layout)
+    if observed.rows.layout.time is True:
+        observed.rows.in_memory("Driscoll-Kraay with time=True")
+    meat, lags, periods = _over_periods(observed, maxlags)
+    if periods < 2:
+        raise DataError("All rows have the same time. Driscoll-Kraay needs two periods or more.")
+    label = f"Driscoll-Kraay ({lags} lags)"
+    few = f"With {periods} periods these standard errors tend to be too small."
+    return Covariance(
+        "driscoll-kraay",
+        label,
+        periods - 1,
+        meat=_finished(observed, meat, use_correction),
+        dependence=Dependence(lags=lags),
+        cautions=(few,) if periods < _FEW_PERIODS else (),
+    )
+
+
+def _require_time(purpose: str, layout: Layout) -> None:
+    if not layout.time:
+        raise OptionError(f"{purpose} has to know each row's time. Give the model time='year'.")
+
+
+def _lags(given: int | None, periods: int, most: int) -> int:
+    usual = min(math.floor(4 * (periods / 100) ** (2 / 9)), most)
+    return whole("maxlags", usual if given is None else given, 0, most)
+
+
+def _finished(observed: Observations, meat: Array, use_correction: bool) -> Array:
+    fit = observed.estimate
+    return sandwich(
+        observed, meat * ratio(fit.nobs if use_correction else fit.df_resid, fit.df_resid)
+    )
+
+
+def _scores(fit: Estimate, sample: Sample) -> Iterator[tuple[slice, Array]]:
+    for span, rows, resid in fit.scores(sample):
+        rows *= (resid if sample.counts is None else resid * sample.counts[span])[:, None]
+        yield span, rows
+
+
+def _run(blocks: Iterable[tuple[slice, Array]], gaps: Array, width: int, lags: int) -> _Run:
+    """Each score comes ``gaps`` steps after the one before. Zeros stand for the steps between."""
+    run, gaps = _Run.of(np.zeros((0, width)), lags), np.clip(gaps, 1, lags + 1)
+    for span, scores in blocks:
+        places = np.cumsum(gaps[span]) - 1
+        if places[-1] >= len(places):
+            scores, given = allocate(places[-1] + 1, width, "HAC over these gaps"), scores
+            scores[:], scores[places] = 0.0, given
+        run = run.merge(_Run.of(scores, lags))
+    return run
+
+
+def _in_row_order(fit: Estimate, lags: int, sample: Sample) -> _Run:
+    """With time=True a row that was dropped leaves a gap."""
+    if sample.layout.time is None:
+        sample = sample.repeated()
+        return _run(_scores(fit, sample), np.ones(len(sample), int), fit.basis.rank, lags)
+    gaps = np.diff(sample.positions, prepend=-1)
+    after = np.zeros((min(len(sample.table) - gaps.sum(), lags), fit.basis.rank))
+    return _run(_scores(fit, sample), gaps, fit.basis.rank, lags).merge(_Run.of(after, lags))
+
+
+def _over_periods(observed: Observations, maxlags: int | None) -> tuple[Array, int, int]:
+    """The meat of the sums by time, the number of lags and the number of periods."""
+    fit, name = observed.estimate, str(observed.rows.layout.time)
+    sums = observed.rows.reduce(functools.partial(_by_period, fit), _add_periods)
+    clock, used = Clock.of(sums.index, name), sums[sums["rows"] > 0]
+    steps = (clock.ticks(used.index, name) - clock.ticks(used.index[:1], name)) // clock.step
+    lags = _lags(maxlags, len(used), int(steps[-1]))
+    blocks = [(slice(None), used.to_numpy()[:, :-1])]
+    return _run(blocks, np.diff(steps, prepend=0), fit.basis.rank, lags).meat, lags, len(used)
+
+
+def _by_period(fit: Estimate, sample: Sample) -> pd.DataFrame:
+    ranks, times = sample.timeline.ranks, sample.timeline.times
+    sums = np.zeros((fit.basis.rank, len(times)))
+    for span, scores in _scores(fit, sample):
+        for total, column in zip(sums, scores.T):
+            np.add.at(total, ranks[span], column)
+    return pd.DataFrame(sums.T, times).assign(rows=np.bincount(ranks, minlength=len(times)))
+
+
+def _add_periods(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    parts = [part for part in (first, second) if len(part)] or [first]
+    return pd.concat(parts).groupby(level=0).sum()
 
 
 def _bartlett(scores: Array, lags: int) -> Array:

@@ -62,6 +62,8 @@ def _sum(fit: Estimate, kind: str, sample: Sample) -> _Sums:
             else:
                 resid /= 1 - hat if kind == "HC3" else np.sqrt(1 - hat)
         lone_rows, labels = rows[lone], sample.index[span][lone].tolist() if len(lone) else []
+        if sample.counts is not None:
+            resid *= np.sqrt(sample.counts[span])
         rows *= resid[:, None]
         total = total.merge(_Sums(rows.T @ rows, lone_rows, labels))
     return total

@@ -59,14 +59,23 @@ def read_weights(given: Any, table: Table) -> Array:
     return floats(column)
 
 
-def check_weights(weights: Array, table: Table, among: Array | None = None) -> None:
-    """Refuse negative and infinite weights."""
+def check_weights(
+    weights: Array, table: Table, among: Array | None = None, are_counts: bool = False
+) -> None:
+    """Refuse negative and infinite weights, and counts that are not whole."""
     bad = (weights < 0) | (weights == np.inf)
     if len(positions := np.flatnonzero(bad if among is None else bad & among)):
         raise DataError(
             f"Weights must be finite and not negative, but the weight is {weights[positions[0]]:g} "
             f"in {table.row_labels(positions)}. Mend them, or set them to 0 to drop those rows."
         )
+    if are_counts:
+        bad = np.abs(weights - np.round(weights)) > 0
+        if len(positions := np.flatnonzero(bad if among is None else bad & among)):
+            raise DataError(
+                f"Frequency weights are counts, but the weight is {weights[positions[0]]:g} in "
+                f"{table.row_labels(positions)}. For survey weights use weight_type='sampling'."
+            )
 
 
 def read_subset(given: Any, table: Table) -> Array:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, Literal, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -32,3 +32,5 @@ Data: TypeAlias = InMemory | Dataset | str | os.PathLike[str] | Callable[[], obj
 # A column's name, a Series that is matched by index, or an array that is matched by position.
 PerRow: TypeAlias = str | pd.Series | ArrayLike
 Seed: TypeAlias = int | np.random.Generator | None
+Time: TypeAlias = str | Literal[True]
+Clusters: TypeAlias = PerRow | Sequence[PerRow] | pd.DataFrame

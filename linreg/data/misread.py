@@ -73,8 +73,8 @@ def _stata_operator(prefix: str, column: str) -> str | None:
     if match := re.fullmatch(r"i?b(\d+)", prefix):
         return f"C({column}, Treatment({match[1]}))"
     if match := re.fullmatch(r"([lfd])(\d*)", prefix):
-        call = {"l": "shift({})", "f": "shift(-{})", "d": "diff()"}[match[1]]
-        return f"{column}.{call.format(match[2] or 1)}, for one series in time order"
+        name = {"l": "lag", "f": "lead", "d": "diff"}[match[1]]
+        return f"{name}({column}{f', {match[2]}' if match[2] else ''}), and give the model time="
     return {"i": f"C({column})", "c": column}.get(prefix)
 
 

@@ -33,6 +33,7 @@ class Table(ABC):
         self._is_shared = is_shared
         self._fingerprints: dict[str, int] = {}
         self._used: set[str] | None = None
+        self.derived: dict[object, Any] = {}  # what is costly to work out from the columns
 
     def __len__(self) -> int:
         return len(self.index)

@@ -13,7 +13,7 @@ import numpy as np
 from linreg import limits
 from linreg.arrays import Array
 from linreg.design.coding import Atom, plan_coding, too_many_columns
-from linreg.formula.terms import Formula
+from linreg.formula.terms import Formula, Term
 from linreg.variables.contrasts import Coding, full_coding, named_reference, reduced_coding
 from linreg.variables.variable import Variable
 
@@ -79,6 +79,8 @@ class Design:
     variables: Sequence[Variable]  # in the order of ``formula.variables``
     names: list[str]
     terms: list[TermColumns]
+    # For a first stage: another design, and the column of it that is the response here.
+    computed_response: "tuple[Design, int] | None" = None
 
     @property
     def intercept(self) -> bool:
@@ -110,6 +112,17 @@ class Design:
     def absorbed(self) -> list[tuple[int, ...]]:
         """The variables of each absorbed factor."""
         return [tuple(map(self.formula.variables.index, term)) for term in self.formula.absorbed]
+
+    @cached_property
+    def slopes(self) -> list[tuple[int, ...]]:
+        """For each absorbed factor, the variables that its levels have slopes in."""
+        return [tuple(map(self.formula.variables.index, term)) for term in self.formula.slopes]
+
+    @cached_property
+    def predictors(self) -> list[int]:
+        """The variables of the offsets and the terms."""
+        used = {at for term in self.terms for at in term.variables}
+        return sorted(used.union(self.offsets))
 
     @cached_property
     def pieces(self) -> list[Piece]:
@@ -155,10 +168,15 @@ class Design:
 
     def only(self, terms: Sequence[TermColumns]) -> "Design":
         """The columns of some terms, coded as they are here, after any intercept."""
-        names, moved = self.names[: self.intercept], []
+        start = Design(self.formula, self.variables, self.names[: self.intercept], [])
+        return start.plus(self, terms)
+
+    def plus(self, other: "Design", terms: Sequence[TermColumns]) -> "Design":
+        """These columns, then those of some terms of another design of the same variables."""
+        names, moved = list(self.names), list(self.terms)
         for term in terms:
             shift = len(names) - term.columns.start
-            names += self.names[term.columns.start : term.columns.stop]
+            names += other.names[term.columns.start : term.columns.stop]
             pieces = [piece._replace(start=piece.start + shift) for piece in term.pieces]
             columns = range(term.columns.start + shift, len(names))
             moved.append(term._replace(columns=columns, pieces=pieces))
@@ -191,10 +209,13 @@ class Design:
                 part *= values
 
 
-def lay_out(formula: Formula, variables: Sequence[Variable]) -> Design:
-    """Give each term its columns."""
+def lay_out(
+    formula: Formula, variables: Sequence[Variable], wanted: Sequence[Term] | None = None
+) -> Design:
+    """Give columns to each of the formula's terms, or to other terms of its variables."""
+    wanted = formula.terms if wanted is None else wanted
     position = {expression: at for at, expression in enumerate(formula.variables)}
-    terms = tuple(tuple(position[variable] for variable in term) for term in formula.terms)
+    terms = tuple(tuple(position[variable] for variable in term) for term in wanted)
     factors = frozenset(at for at, variable in enumerate(variables) if variable.levels is not None)
     labels = _distinct_labels(variables)
     names = ["Intercept"] if formula.intercept and not formula.absorbed else []
@@ -219,7 +240,7 @@ def _spanned(formula: Formula, factors: frozenset[int]) -> frozenset[Atom]:
         shared = [
             at
             for at in factors
-            if not (variable := formula.variables[at]).is_absorbed
+            if (variable := formula.variables[at]).role is None
             and (variable.plain_column or variable.code) in sources
         ]
         for size in range(1, len(shared) + 1):
@@ -230,7 +251,7 @@ def _spanned(formula: Formula, factors: frozenset[int]) -> frozenset[Atom]:
 def _distinct_labels(variables: Sequence[Variable]) -> list[str]:
     """A column whose name could be taken for something else keeps its backticks."""
     labels = [variable.label for variable in variables]
-    shown = (v.label for v in variables if not v.recipe.expression.is_absorbed)
+    shown = (v.label for v in variables if v.recipe.expression.role is None)
     uses = Counter([*shown, "Intercept", "Residual"])
     for at, variable in enumerate(variables):
         name = variable.recipe.expression.column

@@ -1,18 +1,22 @@
 """What the user asked for, bound to the columns of the data."""
 
+import ast
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from linreg.choices import Missing
-from linreg.data.kinds import PerRow
+from linreg.choices import Missing, WeightType
+from linreg.data.kinds import PerRow, Time
 from linreg.data.matrices import Matrices
+from linreg.data.misread import missing_column
+from linreg.data.panel import Layout
 from linreg.data.table import Table
-from linreg.errors import FormulaError, warn
+from linreg.errors import FormulaError, OptionError, warn
+from linreg.formula.expression import Expression, code_expression
 from linreg.formula.parser import parse
 from linreg.formula.terms import Formula, join, term_code
-from linreg.formula.tokens import QUOTED
+from linreg.formula.tokens import QUOTED, check_length
 from linreg.options import choice
 from linreg.variables.recipe import Recipe, bind
 
@@ -27,19 +31,33 @@ class Plan:
     subset: PerRow | None = None
     missing: Missing = "drop"
     matrices: Matrices | None = None  # for the array interface, where no column is a factor
+    layout: Layout = Layout()  # noqa: RUF009
+    # A subset or weights that were given as code.
+    computed: Mapping[str, Recipe] = field(default_factory=dict)
 
     @property
     def columns(self) -> list[str]:
         """The columns of the data that it reads."""
-        named = [given for given in (self.weights, self.subset) if isinstance(given, str)]
-        return list(
-            dict.fromkeys([*(c for recipe in self.recipes for c in recipe.columns), *named])
-        )
+        given = [each for each in (self.weights, self.subset) if isinstance(each, str)]
+        named = [name for name in given if name not in self.computed]
+        read = (name for recipe in self.all_recipes for name in recipe.reads)
+        return list(dict.fromkeys([*read, *named, *self.layout.columns]))
+
+    @property
+    def all_recipes(self) -> list[Recipe]:
+        """Those of the variables, and of a subset or weights given as code."""
+        return [*self.recipes, *self.computed.values()]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keywords of ``make_plan`` that it was made with."""
+        given = {"weights": self.weights, "subset": self.subset, "missing": self.missing}
+        return given | self.layout._asdict()
 
     @property
     def scope(self) -> dict[str, Any]:
         """What it captured from the caller."""
-        return {name: value for recipe in self.recipes for name, value in recipe.scope.items()}
+        return {name: value for recipe in self.all_recipes for name, value in recipe.scope.items()}
 
     def wanted(self) -> list[str | None]:
         """What each variable has to evaluate to."""
@@ -48,13 +66,12 @@ class Plan:
         wanted += ["an offset"] * len(formula.offsets)
         if self.matrices:
             return wanted + ["a column of X"] * len(formula.terms)
-        return wanted + [
-            "labels" if v.is_absorbed else None for v in formula.variables[len(wanted) :]
-        ]
+        roles = {None: None, "absorbed": "labels", "slope": "a slope after '|'"}
+        return wanted + [roles[variable.role] for variable in formula.variables[len(wanted) :]]
 
-    def under(self, formula: Formula) -> "Plan":
-        """The same plan for a formula that has some of this one's variables."""
-        recipes = dict(zip(self.formula.variables, self.recipes))
+    def under(self, formula: Formula, more: Sequence[Recipe] = ()) -> "Plan":
+        """The same plan for a formula that has some of this one's variables, and maybe ``more``."""
+        recipes = {recipe.expression: recipe for recipe in (*self.recipes, *more)}
         kept = tuple(recipes[variable] for variable in formula.variables)
         return replace(self, formula=formula, recipes=kept)
 
@@ -66,16 +83,21 @@ def make_plan(
     weights: PerRow | None = None,
     subset: PerRow | None = None,
     missing: Missing = "drop",
+    unit: str | None = None,
+    time: Time | None = None,
+    weight_type: WeightType = "precision",
 ) -> Plan:
     """Parse ``text`` and bind its names. Of ``table`` only the header is needed."""
     choice("missing", missing, Missing)
+    layout = make_layout(table, unit, time, weight_type, weights)
     # Within a subset, the column that defines it is constant.
-    columns = [n for n in table.data_names if not (isinstance(subset, str) and n == subset)]
+    taken = [*layout.columns, *([subset] if isinstance(subset, str) else [])]
+    columns = [name for name in table.data_names if name not in taken]
     try:
         formula = parse(text, columns)
-        recipes = tuple(bind(variable, table, visible) for variable in formula.variables)
+        recipes = tuple(bind(variable, table, visible, layout) for variable in formula.variables)
         for variable in join(*formula.absent):
-            bind(variable, table, visible)
+            bind(variable, table, visible, layout)
     except FormulaError as error:
         if isinstance(text, str) and (name := _unquoted_name(text, table)):
             raise FormulaError(
@@ -83,13 +105,61 @@ def make_plan(
             ) from None
         raise
     _check_terms(formula)
+    if layout.columns or layout.time or formula.absorbed:
+        _warn_of_shifts(formula)
     if (
         (name := _unquoted_name(text, table))
         and set(name) & set("+-*/:^")
         and f"`{name}`" not in text
     ):
         warn(f"{name} was read as an operation, but it is also a column. For that write `{name}`.")
-    return Plan(formula, recipes, weights, subset, missing)
+    codes = [
+        each for each in (weights, subset) if isinstance(each, str) and each not in table.names
+    ]
+    computed = {
+        code: bind(found, table, visible, layout) for code in codes if (found := as_code(code))
+    }
+    return Plan(formula, recipes, weights, subset, missing, None, layout, computed)
+
+
+def make_layout(
+    table: Table, unit: str | None, time: Time | None, weight_type: WeightType, weights: object
+) -> Layout:
+    """Check the user's arguments."""
+    if choice("weight_type", weight_type, WeightType) != "precision" and weights is None:
+        raise OptionError(f"weight_type={weight_type!r} needs weights=.")
+    if not isinstance(unit, str | None) or not (isinstance(time, str | None) or time is True):
+        raise OptionError("unit and time are names of columns; time=True is the order of the rows.")
+    if unit is not None and unit == time:
+        raise OptionError(f"unit and time are both {unit!r}. For one series, give time alone.")
+    layout = Layout(unit, time, weight_type)
+    for name in layout.columns:
+        if name not in table.names:
+            raise missing_column(
+                name, table, f"For {'unit' if name == unit else 'time'}=, the data"
+            )
+    return layout
+
+
+def as_code(text: str) -> Expression | None:
+    """A subset or weights as an expression; None if the text can only be meant as a name."""
+    if re.fullmatch(r"[\w. ]*", text) and not text.startswith("not "):
+        return None
+    check_length(text)
+    try:
+        return replace(code_expression(f"{{{text}}}"), label=text)
+    except SyntaxError as error:
+        raise FormulaError(f"{text!r} is no column, and is not valid code: {error.msg}.") from None
+
+
+def _warn_of_shifts(formula: Formula) -> None:
+    for variable in formula.variables:
+        used = {getattr(node, "attr", None) for node in ast.walk(variable.tree or ast.Pass())}
+        if used & {"shift", "diff", "pct_change"} and "groupby" not in used:
+            warn(
+                f"{variable.label} reads the row above, whichever unit and time that has. Write "
+                "lag(x) or diff(x), and give the model unit= and time=."
+            )
 
 
 def _unquoted_name(text: str, table: Table) -> str | None:

@@ -159,7 +159,8 @@ class _Checks:
             residuals.breusch_godfrey(self.observed, 1).pvalue,
             autocorrelations(self.observed, 1)[0],
         )
-        evidence = f"Neighbours in row order have correlation {r:.2f} ({_p(pvalue)})."
+        order = residuals.order_of(self.observed)
+        evidence = f"Neighbours {order} have correlation {r:.2f} ({_p(pvalue)})."
         if not pvalue < ALPHA or abs(r) < CORRELATION:
             return _fine(evidence, pvalue)
         if not self.covariance.dependence.is_independent:
@@ -167,7 +168,7 @@ class _Checks:
             return _Outcome("handled", evidence, advice)
         advice = (
             'If the rows are in time order use model.fit(cov_type="HAC") or glsar. If they are '
-            'sorted by something else, add it to the model or use cov_type="cluster".'
+            "sorted by something else, add it to the model or use fit(cluster=...)."
         )
         if self.fit.transform.mixes_rows:
             advice = 'The errors\' model falls short: raise its order, or add cov_type="HAC".'

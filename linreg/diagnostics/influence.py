@@ -90,7 +90,7 @@ class Deletions:
     @property
     def press(self) -> float:
         """The weighted sum of squared leave-one-out errors."""
-        return float(((self.observed.weighted_resid * self.inflation) ** 2).sum())
+        return self.observed.sample.total((self.observed.weighted_resid * self.inflation) ** 2)
 
     def coefficient_changes(self, scaled: bool, spare: int = 0) -> Array:
         """DFBETAS if ``scaled``, else DFBETA; with ``spare`` empty columns after them."""
@@ -99,7 +99,7 @@ class Deletions:
         if scaled:
             directions = directions / column_norms(directions.T)[:, None]
             sizes = self.studentized * np.sqrt(self.inflation)
-        out = allocate(fit.nobs, len(directions) + spare, "DFBETAS")
+        out = allocate(len(sizes), len(directions) + spare, "DFBETAS")
         for span, rows, _ in fit.scored_blocks(self.observed.rows.in_memory("DFBETAS")):
             np.multiply(directions @ rows.T, sizes[span], out=out.T[: len(directions), span])
         return out
@@ -108,4 +108,4 @@ class Deletions:
         """For some rows, the p-value of the studentized residual, and Bonferroni's bound."""
         df = self.fit.df_resid - 1
         plain = t_pvalue(self.studentized[rows], df if df > 0 else math.nan)
-        return plain, np.minimum(plain * np.count_nonzero(self.observed.leverage < 1), 1)
+        return plain, np.minimum(plain * self.observed.sample.total(self.observed.leverage < 1), 1)

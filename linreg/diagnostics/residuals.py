@@ -16,6 +16,7 @@ from linreg.distributions import chi2_pvalue, f_pvalue
 from linreg.errors import LimitError, UnavailableError
 from linreg.fit.observations import Observations
 from linreg.options import choice, whole
+from linreg.rows.sample import allocate
 from linreg.solvers.rank import find_basis
 from linreg.solvers.triangle import merge, reduce_blocks, triangulate
 
@@ -120,10 +121,12 @@ def breusch_godfrey(observed: Observations, order: int) -> Test:
         whole("order", order, 1, max(1, min(fit.df_resid - 1, 1000))),
         observed.weighted_resid,
     )
-    padded = np.append(np.zeros(order), resid[:-1])
-    explained, _, df = _gain(observed, np.lib.stride_tricks.sliding_window_view(padded, order))
+    lags = allocate(len(resid), order, "The Breusch-Godfrey test")
+    for lag, column in enumerate(lags.T, 1):
+        column[:] = lagged_residuals(observed, lag, resid)
+    explained, _, df = _gain(observed, lags)
     statistic = fit.nobs * explained / fit.ssr
-    null = f"the errors are not correlated in row order, up to lag {order}"
+    null = f"the errors are not correlated {order_of(observed)}, up to lag {order}"
     return Test("Breusch-Godfrey", null, statistic, float(chi2_pvalue(statistic, df)), df)
 
 
@@ -186,32 +189,56 @@ def shapiro(observed: Observations) -> Test:
 def shape(observed: Observations) -> tuple[float, float]:
     """The skewness and the kurtosis (3 if normal) of the residuals."""
     fit = observed.estimate
-    centred = (observed.weighted_resid - observed.weighted_resid.mean()) / math.sqrt(fit.scale)
+    total, resid = observed.sample.total, observed.weighted_resid
+    centred = (resid - total(resid) / fit.nobs) / math.sqrt(fit.scale)
     squares = centred * centred
-    variance = float(squares.mean())
-    third, fourth = float(squares.dot(centred)) / fit.nobs, float(squares.dot(squares)) / fit.nobs
+    variance, third, fourth = (
+        total(each) / fit.nobs for each in (squares, squares * centred, squares**2)
+    )
     return ratio(third, variance**1.5), ratio(fourth, variance**2)
 
 
 def describe_residuals(observed: Observations) -> dict[str, float]:
     """What a summary says of them: quartiles, shape, and the tests of normality and order."""
-    ordered = np.sort(observed.weighted_resid)
-    places = np.arange(5) * (len(ordered) - 1) / 4
-    below, above = ordered[np.floor(places).astype(int)], ordered[np.ceil(places).astype(int)]
+    resid, sample = observed.weighted_resid, observed.sample
+    places = np.arange(5) * (observed.estimate.nobs - 1) / 4
+    ranks = np.array([np.floor(places), np.ceil(places)], int)
+    if sample.counts is None:
+        below, above = np.sort(resid)[ranks]
+    else:
+        order = np.argsort(resid)
+        below, above = resid[order[sample.counts[order].cumsum().searchsorted(ranks, "right")]]
     quartiles = (below + (above - below) * (places % 1)).tolist()
-    values = (
-        *quartiles,
-        *shape(observed),
-        jarque_bera(observed).pvalue,
-        durbin_watson_statistic(observed),
-    )
+    values = [*quartiles, *shape(observed), jarque_bera(observed).pvalue]
+    if sample.layout.time or not sample.layout.unit:
+        values.append(durbin_watson_statistic(observed))
     return dict(zip(("min", "25%", "median", "75%", "max", "skew", "kurt", "JB p", "DW"), values))
 
 
 def durbin_watson_statistic(observed: Observations) -> float:
-    """The sum of squared differences of the residuals, over their sum of squares."""
-    steps = np.diff(observed.weighted_resid)
+    """The sum of squared differences of the residuals within units, over their sum of squares."""
+    resid, sample = observed.weighted_resid, observed.sample
+    steps = np.diff(resid)
+    if sample.layout.unit or sample.layout.time:
+        order = np.argsort(sample.timeline.keys, kind="stable")
+        steps = np.diff(resid[order]) * (np.diff(sample.timeline.units[order]) == 0)
     return float(steps.dot(steps)) / observed.estimate.ssr
+
+
+def order_of(observed: Observations) -> str:
+    """The order that the tests of correlation follow, in words."""
+    unit, time, _ = observed.rows.layout
+    order = f"in order of {time}" if isinstance(time, str) else "in row order"
+    return f"{order} within {unit}" if unit else order
+
+
+def lagged_residuals(observed: Observations, lag: int, resid: Array) -> Array:
+    """For rows that are in order: the residual ``lag`` rows above in the same unit, or else 0."""
+    earlier = np.append(np.zeros(lag), resid[:-lag])
+    if observed.sample.layout.unit:
+        units = observed.sample.timeline.units
+        earlier[lag:] *= units[lag:] == units[:-lag]
+    return earlier
 
 
 def jarque_bera(observed: Observations) -> Test:

@@ -7,7 +7,7 @@ import scipy
 
 from linreg.arrays import Array
 from linreg.diagnostics.influence import require_noise
-from linreg.diagnostics.residuals import Test, durbin_watson_statistic
+from linreg.diagnostics.residuals import Test, durbin_watson_statistic, lagged_residuals, order_of
 from linreg.fit.observations import Observations
 from linreg.options import choice
 
@@ -17,9 +17,8 @@ _EXACT_BELOW = 100  # as R's dwtest
 def autocorrelations(observed: Observations, lags: int) -> Array:
     """At lags 1 and up."""
     resid = observed.weighted_resid - observed.weighted_resid.mean()
-    return np.array([resid[lag:].dot(resid[:-lag]) for lag in range(1, lags + 1)]) / resid.dot(
-        resid
-    )
+    products = [resid.dot(lagged_residuals(observed, lag, resid)) for lag in range(1, lags + 1)]
+    return np.array(products) / resid.dot(resid)
 
 
 def durbin_watson(observed: Observations, alternative: str) -> Test:
@@ -28,7 +27,7 @@ def durbin_watson(observed: Observations, alternative: str) -> Test:
     choice("alternative", alternative, ("positive", "negative", "two-sided"))
     require_noise(observed, "The Durbin-Watson test")
     statistic = durbin_watson_statistic(observed)
-    if fit.design.absorbed or fit.df_resid < 2:
+    if fit.design.absorbed or observed.rows.layout.unit or fit.df_resid < 2:
         below = above = math.nan
     elif fit.nobs < _EXACT_BELOW:
         residual_space = np.linalg.qr(
@@ -43,7 +42,7 @@ def durbin_watson(observed: Observations, alternative: str) -> Test:
             np.array([1, -1]) * (statistic - mean) / math.sqrt(variance)
         )
     pvalue = {"positive": below, "negative": above}.get(alternative, 2 * min(below, above))
-    null = f"the errors are not correlated in row order (against {alternative} correlation)"
+    null = f"the errors are not correlated {order_of(observed)} (against {alternative} correlation)"
     return Test("Durbin-Watson", null, statistic, float(np.minimum(pvalue, 1.0)))
 
 

@@ -1,8 +1,7 @@
 """Absorbed fixed effects: each column less its effects, looked up as blocks are filled."""
 
 import functools
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,13 +10,14 @@ import pandas as pd
 
 from linreg.arrays import Array, column_norms
 from linreg.design.design import Design
-from linreg.errors import LimitError, UnavailableError
+from linreg.errors import UnavailableError
+from linreg.fit.factors import AbsorbedFactor, entries_of
 from linreg.fit.passes import reduce_sample
 from linreg.fit.reduction import Reduction
-from linreg.fit.transform import Transform
+from linreg.fit.transform import OtherEffects, Transform
 from linreg.rows.sample import RowSource, Sample
 from linreg.solvers.effects import solve_effects
-from linreg.solvers.levels import MOST_FOR_LEVERAGE, LevelTable, Rank
+from linreg.solvers.levels import MOST_FOR_LEVERAGE, Elimination, LevelTable, Rank
 from linreg.solvers.rank import RELATIVE_NOISE
 from linreg.solvers.solution import Solution
 
@@ -31,10 +31,10 @@ _LevelSums = tuple[LevelTable, list[Array]]
 class Absorbed(Transform):
     """Each column less its effects. Lists have an entry for each absorbed factor."""
 
-    cells: list[Array | None]  # for an interaction, the combinations of levels that occur
+    factors: list[AbsorbedFactor]
     table: LevelTable
     rank: Rank
-    effects: list[Array]  # block columns by levels
+    effects: list[Array]  # block columns by effects
     slack: list[Array]  # a change of the effects that leaves every fitted row as it is
     means: Array
     raw: Reduction  # of the rows as they were
@@ -49,11 +49,14 @@ class Absorbed(Transform):
 
     def blocks(self, sample: Sample) -> Iterator[tuple[slice, Array]]:
         # The constant stays, and is orthogonal to the rest.
-        codes = _codes(sample, self.cells)
+        entries = entries_of(self.factors, sample)
         for span, block in sample.blocks():
             block -= self.means
-            for effects, levels in zip(self.effects, codes):
-                block.T[1:] -= effects[1:].take(levels[span], axis=1, mode="clip")
+            for entry in entries:
+                part = entry.part(span)
+                block.T[1:] -= part.times(
+                    self.effects[entry.factor][1:].take(part.places, axis=1, mode="clip")
+                )
             yield span, block
 
     def select(self, columns: list[int]) -> Self:
@@ -68,19 +71,43 @@ class Absorbed(Transform):
         triangle = self.raw.triangle
         return relative * column_norms(triangle[1:]) + RELATIVE_NOISE * column_norms(triangle)
 
+    def leverage(self, sample: Sample) -> Array:
+        if not self.table.has_leverage:
+            raise UnavailableError(
+                f"Leverage is computed for up to {MOST_FOR_LEVERAGE:,} absorbed levels beside "
+                "those of the largest factor. Use HC1 or clustered errors, or absorb fewer."
+            )
+        return self.table.leverage(entries_of(self.factors, sample)) * sample.roots() ** 2
+
     def levels(self, sample: Sample) -> list[tuple[Array, int]]:
-        return list(zip(_codes(sample, self.cells), map(len, self.table.weights)))
+        return [(factor.codes(sample), factor.size) for factor in self.factors]
 
     def df_of(self, factors: Sequence[int]) -> int:
         return self.table.rank(factors).value - 1 if factors else 0
 
+    def beside(self, nested: Sequence[int]) -> OtherEffects | None:
+        system = self.table.beside(nested)
+        if system is None:
+            return None
+        rows = functools.partial(_basis_rows, self.factors, system)
+        return OtherEffects(system.size, system.rank, rows)
+
     def added_mean(self, sample: Sample, solution: Solution) -> tuple[Array, Array]:
-        codes, basis, columns = _codes(sample, self.cells), solution.basis, sample.design.columns
-        added = np.sum([v[at] for v, at in zip(self._contributions(solution.coef), codes)], axis=0)
+        entries, contributions = (
+            entries_of(self.factors, sample),
+            self._contributions(solution.coef),
+        )
+        added = np.sum([e.times(contributions[e.factor][e.places]) for e in entries], axis=0)
         # Levels that no chain of rows links have no common scale.
-        known = np.abs(sum(slack[at] for slack, at in zip(self.slack, codes))) < 1e-5
-        for weights, at in zip(self.table.weights, codes):
-            known &= (at >= 0) & (weights[at] > 0)
+        known = np.abs(sum(e.times(self.slack[e.factor][e.places]) for e in entries)) < 1e-5
+        for entry in entries:
+            has_rows = self.table.weights[entry.factor][entry.places] > 0
+            known &= (
+                has_rows & (entry.places >= 0)
+                if entry.values is None
+                else has_rows | (entry.values == 0)
+            )
+        basis, columns = solution.basis, sample.design.columns
         if len(basis.aliased):
             sizes = 1e-6 * column_norms(self.raw.triangle[:, columns]) + 10 * basis.noise
             tolerance = sizes @ np.abs(basis.null) / abs(self.raw.triangle[0, 0])
@@ -89,8 +116,8 @@ class Absorbed(Transform):
         return added, known
 
     def describe(self, design: Design) -> list[str]:
-        labels = (":".join(variable.label for variable in term) for term in design.formula.absorbed)
-        return [f"{label} ({size:,})" for label, size in zip(labels, self.table.sizes)]
+        labels = (text.replace("`", "") for text in design.formula.effects)
+        return [f"{label} ({size:,})" for label, size in zip(labels, self.table.used_levels)]
 
     def remarks(self) -> list[str]:
         if self.rank.is_exact:
@@ -101,96 +128,63 @@ class Absorbed(Transform):
         ]
 
     def _contributions(self, coef: Array) -> list[Array]:
-        """The fixed effects that go with the slopes ``coef``. The first factor holds the mean."""
+        """The effects that go with the slopes ``coef``. The first factor's levels hold the mean."""
         vector = np.concatenate([[0.0], -coef, [1.0]])
-        first, *others = (vector @ effects for effects in self.effects)
-        return [first + vector @ self.means, *others]
+        contributions = [vector @ effects for effects in self.effects]
+        contributions[0][: self.factors[0].size] += vector @ self.means
+        return contributions
 
     def fixed_effects(self, design: Design, coef: Array) -> dict[str, pd.Series]:
-        # Each later factor's first level is at 0.
-        first, *others = self._contributions(coef)
-        effects = [
-            first + sum(other[0] for other in others),
-            *(other - other[0] for other in others),
-        ]
-        labelled = {}
-        for group, cells, values in zip(design.absorbed, self.cells, effects):
-            names, levels = zip(
-                *((design.variables[at].label, design.variables[at].levels) for at in group)
-            )
-            if cells is None:
-                index = pd.Index(levels[0], name=names[0])
-            else:
-                index = pd.MultiIndex(
-                    levels, np.unravel_index(cells, list(map(len, levels))), names=names
-                )
-            labelled[":".join(names)] = pd.Series(values, index)
+        parts = zip(self.factors, self._contributions(coef), self.table.weights)
+        first, *others = effects = [factor.in_raw_units(*rest) for factor, *rest in parts]
+        for other in others:  # so that its first level is at 0
+            first[0] += other[0, 0]
+            other[0] -= other[0, 0]
+        labelled: dict[str, pd.Series] = {}
+        for factor, values in zip(self.factors, effects):
+            index = factor.labels(design)
+            name = ":".join(index.names)
+            names = [
+                name,
+                *(f"{name}[{design.variables[at].label}]" for at in design.slopes[factor.number]),
+            ]
+            labelled |= {each: pd.Series(row, index) for each, row in zip(names, values)}
         return labelled
 
-    def leverage(self, sample: Sample) -> Array:
-        if not self.table.has_leverage:
-            raise UnavailableError(
-                f"Leverage is computed for up to {MOST_FOR_LEVERAGE:,} absorbed levels beside "
-                "those of the largest factor. Use HC1 or clustered errors, or absorb fewer."
-            )
-        hat = self.table.leverage(_codes(sample, self.cells))
-        return hat if sample.weights is None else hat * sample.weights
 
-
-def absorb(rows: RowSource, groups: list[tuple[int, ...]]) -> Absorbed:
+def absorb(rows: RowSource, design: Design) -> Absorbed:
     """Find the effects of the absorbed factors on every column."""
     raw = rows.reduce(reduce_sample, Reduction.merge)
     means = raw.triangle[0] / raw.triangle[0, 0]
     means[0] = 0.0
-    cells = [
-        rows.reduce(functools.partial(_occurring, group), np.union1d) if group[1:] else None
-        for group in groups
-    ]
-    table, sums = rows.reduce(functools.partial(_sum_levels, cells, means), _merge_sums)
+    factors = [AbsorbedFactor.of(rows, design, at) for at in range(len(design.absorbed))]
+    table, sums = rows.reduce(functools.partial(_sum_levels, factors, means), _merge_sums)
     spreads = column_norms(raw.triangle[1:]) + RELATIVE_NOISE * column_norms(raw.triangle)
-    rank = table.rank(range(len(groups)))
-    return Absorbed(cells, table, rank, *solve_effects(table, sums, spreads), means, raw)
+    rank = table.rank(range(len(factors)))
+    return Absorbed(factors, table, rank, *solve_effects(table, sums, spreads), means, raw)
 
 
-def _joint(group: tuple[int, ...], sample: Sample) -> Array:
-    sizes = [sample.design.size(variable) for variable in group]
-    if math.prod(sizes) >= 2**63:
-        raise LimitError("Too many factors are crossed after '|'. Make one id column of them.")
-    return np.ravel_multi_index([sample.variable(variable) for variable in group], sizes)
+def _basis_rows(
+    factors: list[AbsorbedFactor], system: Elimination, sample: Sample
+) -> Callable[[slice], Array]:
+    entries = entries_of(factors, sample)
+    return lambda span: (
+        (system.basis_rows([e.part(span) for e in entries]).T * sample.roots(span)).T
+    )
 
 
-def _occurring(group: tuple[int, ...], sample: Sample) -> Array:
-    return np.unique(_joint(group, sample))
-
-
-def _codes(sample: Sample, all_cells: list[Array | None]) -> list[Array]:
-    """Each row's level of each factor; -1 for a combination that the fit did not see."""
-    codes = []
-    for group, cells in zip(sample.design.absorbed, all_cells):
-        if cells is None:
-            codes.append(sample.variable(group[0]))
-        else:
-            joint = _joint(group, sample)
-            places = np.searchsorted(cells, joint)
-            codes.append(np.where(cells.take(places, mode="clip") == joint, places, -1))
-    return codes
-
-
-def _sum_levels(all_cells: list[Array | None], means: Array, sample: Sample) -> _LevelSums:
-    design, codes = sample.design, _codes(sample, all_cells)
-    sizes = [
-        design.size(group[0]) if cells is None else len(cells)
-        for group, cells in zip(design.absorbed, all_cells)
-    ]
-    sums = [np.zeros((design.width, size)) for size in sizes]
+def _sum_levels(factors: list[AbsorbedFactor], means: Array, sample: Sample) -> _LevelSums:
+    entries = entries_of(factors, sample)
+    table = LevelTable.of(entries, [factor.size for factor in factors], sample.weights)
+    sums = [np.zeros((sample.design.width, len(weights))) for weights in table.weights]
     for span, block in sample.blocks():
         block -= means
         if sample.weights is not None:
             block *= sample.weights[span, None]
-        for by_level, levels in zip(sums, codes):
-            for total, column in zip(by_level[1:], block.T[1:]):
-                np.add.at(total, levels[span], column)
-    return LevelTable.of(codes, sizes, sample.weights), sums
+        for part in (entry.part(span) for entry in entries):
+            for total, column in zip(sums[part.factor][1:], block.T[1:]):
+                np.add.at(total, part.places, part.times(column))
+    return table, sums
 
 
 def _merge_sums(first: _LevelSums, second: _LevelSums) -> _LevelSums:

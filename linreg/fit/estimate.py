@@ -19,14 +19,31 @@ from linreg.solvers.solution import Solution, is_exact
 
 
 class Equations(NamedTuple):
-    """An estimator that solves ``Q' psi(e) = 0``, which is all that a sandwich needs to know."""
+    """An estimator that solves ``Q' psi(e) = 0``, which is all that a sandwich needs to know.
 
-    psi: Callable[[Array], Array]
-    slope: Callable[[Array], Array]  # its derivative, smoothed if it has a step
+    Both functions take weighted residuals and the roots of the weights.
+    """
 
-    def derivative(self, q: Array, resid: Array) -> Array:
+    psi: Callable[[Array, Array | float], Array]
+    slope: Callable[[Array, Array | float], Array]  # its derivative, smoothed if it has a step
+
+    def derivative(self, q: Array, resid: Array, roots: Array | float) -> Array:
         """That of the equations, over some rows of Q. Its inverse is the bread."""
-        return (q.T * self.slope(resid)) @ q
+        return (q.T * self.slope(resid, roots)) @ q
+
+
+class Mixture(NamedTuple):
+    """Blocks whose columns are combinations of those of a wider design."""
+
+    design: Design
+    transform: Transform
+    matrix: Array  # the wider block's columns by the narrower's
+
+    def blocks(self, sample: Sample, weighted: bool) -> Iterator[tuple[slice, Array]]:
+        """As those of a transform."""
+        read = self.transform.weighted_blocks if weighted else self.transform.blocks
+        for span, block in read(sample.under(self.design)):
+            yield span, (self.matrix.T @ block.T).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +57,7 @@ class Estimate:
     # How one solution was chosen among those that dependent columns allow.
     tie_break: Literal["alias", "minimum norm", "penalty"] = "alias"
     equations: Equations | None = None  # None for least squares
+    mixture: Mixture | None = None  # with instruments, the columns that the basis is of
 
     @property
     def basis(self) -> Basis:
@@ -157,9 +175,18 @@ class Estimate:
         return float(effects.dot(effects)) if self.df_model else 0.0
 
     def scored_blocks(self, sample: Sample) -> Iterator[tuple[slice, Array, Array]]:
-        """For each block: its rows of Q, and its weighted residuals."""
-        columns, basis = self.design.columns, self.basis
-        for span, block in self.transform.weighted_blocks(sample):
+        """For each block: its rows of Q, and its weighted residuals.
+
+        A row that counts several times is given as one of its copies.
+        """
+        columns, basis, transform = self.design.columns, self.basis, self.transform
+        if self.mixture is not None:
+            blocks = self.mixture.blocks(sample, sample.counts is None)
+        else:
+            blocks = (transform.weighted_blocks if sample.counts is None else transform.blocks)(
+                sample
+            )
+        for span, block in blocks:
             if self.is_perfect:
                 resid = np.zeros(len(block))
             else:
@@ -170,4 +197,6 @@ class Estimate:
     def scores(self, sample: Sample) -> Iterator[tuple[slice, Array, Array]]:
         """For each block: its rows of Q, and what multiplies each to give that row's score."""
         for span, rows, resid in self.scored_blocks(sample):
-            yield span, rows, resid if self.equations is None else self.equations.psi(resid)
+            if self.equations is not None:
+                resid = self.equations.psi(resid, sample.roots(span))
+            yield span, rows, resid

@@ -12,7 +12,7 @@ from linreg.choices import Method
 from linreg.errors import DataError
 from linreg.fit.estimate import Equations
 from linreg.fit.observations import Observations
-from linreg.rows.sample import allocate
+from linreg.rows.sample import Sample, allocate
 from linreg.solvers import quantile, teaching
 from linreg.solvers.reweighted import Loss, Reweighted, reweight
 from linreg.solvers.solution import Solution
@@ -62,35 +62,43 @@ class Problem(NamedTuple):
     """A least-squares fit with its rows at hand, as the start of a fit by another loss."""
 
     start: Observations
+    sample: Sample  # with each row as often as it counts
     q: Array
-    y: Array
+    y: Array  # weighted, as Q is
 
     @classmethod
     def of(cls, start: Observations, name: str) -> "Problem":
         """Gather Q and the response."""
-        sample = start.rows.in_memory(name)
+        rows = start.repeated(name)
         if not start.estimate.df_resid or not start.estimate.basis.rank:
             raise DataError(f"{name} needs at least one coefficient, and more rows than that.")
-        return cls(start, start.basis_rows(name), sample.response() - sample.offset())
+        sample = rows.sample
+        y = (sample.response() - sample.offset()) * sample.roots()
+        return cls(start, sample, rows.basis_rows(name), y)
 
     def robust(self, loss: Loss, scale: float | None, most: int) -> tuple[Observations, Reweighted]:
-        """The M-estimate."""
-        outcome = reweight(self.q, self.y, loss, scale, most)
-        bend = loss.threshold * outcome.scale
-        psi, slope = (functools.partial(each, loss, bend) for each in (_bounded, _curvature))
+        """The M-estimate. A sampling weight scales a row's loss, and a precision its error."""
+        shares = self.sample.shares
+        outcome = reweight(self.q, self.y, loss, scale, most, shares)
+        known = loss, loss.threshold * outcome.scale, shares is not None
+        psi, slope = (functools.partial(each, *known) for each in (_bounded, _curvature))
         return self._at(outcome.effects, Equations(psi, slope)), outcome
 
     def quantile(self, tau: float) -> tuple[Observations, Array]:
         """The regression quantile, and Powell's covariance of its effects, as R's ``se="ker"``."""
-        effects = quantile.solve_quantile(self.q, self.y, tau)
-        resid = quantile.residuals(self.y, self.q, effects)
+        q, y, factor, roots = self.q, self.y, np.eye(self.q.shape[1]), self.sample.roots()
+        if isinstance(roots, np.ndarray):  # the loss takes the weights themselves, not their roots
+            (q, factor), y = np.linalg.qr(q * roots[:, None]), y * roots
+        effects = quantile.solve_quantile(q, y, tau)
+        resid = quantile.residuals(y, q, effects)
         width = math.nan if self.start.estimate.is_perfect else quantile.bandwidth(resid, tau)
         equations = Equations(
             functools.partial(_signed, tau, 1e-12 * np.abs(self.y).max()),
             functools.partial(_density, width),
         )
-        bread = bread_from(equations.derivative(self.q, resid))
-        return self._at(effects, equations), tau * (1 - tau) * bread @ bread
+        half = bread_from(equations.derivative(self.q, resid / roots, roots)) @ factor.T
+        effects = np.linalg.solve(factor, effects)
+        return self._at(effects, equations), tau * (1 - tau) * half @ half.T
 
     def _at(self, effects: Array, equations: Equations) -> Observations:
         fit = self.start.estimate
@@ -110,21 +118,31 @@ def bread_from(derivative: Array) -> Array:
     return np.full_like(derivative, np.nan)
 
 
-def _curvature(loss: Loss, bend: float, resid: Array) -> Array:
-    return loss.curvature(ratio(np.abs(resid), bend))
+def _sizes(bend: float, is_sampled: bool, resid: Array, roots: Array | float) -> Array:
+    return ratio(np.abs(resid / roots if is_sampled else resid), bend)
 
 
-def _density(width: float, resid: Array) -> Array:
-    return np.exp(-((resid / width) ** 2) / 2) / (width * math.sqrt(2 * math.pi))
+def _bounded(
+    loss: Loss, bend: float, is_sampled: bool, resid: Array, roots: Array | float
+) -> Array:
+    return resid * loss.weight(_sizes(bend, is_sampled, resid, roots))
 
 
-def _bounded(loss: Loss, bend: float, resid: Array) -> Array:
-    return resid * loss.weight(ratio(np.abs(resid), bend))
+def _curvature(
+    loss: Loss, bend: float, is_sampled: bool, resid: Array, roots: Array | float
+) -> Array:
+    return loss.curvature(_sizes(bend, is_sampled, resid, roots))
 
 
-def _signed(tau: float, rounding: float, resid: Array) -> Array:
+def _signed(tau: float, rounding: float, resid: Array, roots: Array | float) -> Array:
     """A row that the fit passes through counts as on or below it, whatever its rounding."""
-    return tau - (resid <= rounding)
+    return (tau - (resid <= rounding)) * roots
+
+
+def _density(width: float, resid: Array, roots: Array | float) -> Array:
+    return np.exp(-((resid * roots / width) ** 2) / 2) * (
+        roots**2 / (width * math.sqrt(2 * math.pi))
+    )
 
 
 def robust_weights(observed: Observations, scale: float) -> Array:
@@ -132,12 +150,20 @@ def robust_weights(observed: Observations, scale: float) -> Array:
     resid, equations = observed.weighted_resid, observed.estimate.equations
     if not scale or equations is None:
         return (np.abs(resid) <= 64 * EPS * observed.estimate.solution.size).astype(float)
-    return np.divide(equations.psi(resid), resid, out=np.ones(len(resid)), where=resid != 0)
+    return np.divide(
+        equations.psi(resid, observed.sample.roots()),
+        resid,
+        out=np.ones(len(resid)),
+        where=resid != 0,
+    )
 
 
 def check_losses(observed: Observations, tau: float) -> tuple[float, float]:
     """The loss of a regression quantile, and the share by which it beats the plain quantile's."""
-    y = observed.sample.response() - observed.sample.offset()
-    centre = np.quantile(y, tau, method="inverted_cdf") if observed.estimate.has_constant else 0.0
-    own, plain = (float(e.dot(tau - (e < 0))) for e in (observed.resid, y - centre))
+    sample = observed.sample
+    y, centre = sample.response() - sample.offset(), 0.0
+    if observed.estimate.has_constant:
+        centre = np.quantile(y, tau, method="inverted_cdf", weights=sample.weights)
+    weights = 1.0 if sample.weights is None else sample.weights
+    own, plain = (float(e.dot(weights * (tau - (e < 0)))) for e in (observed.resid, y - centre))
     return own, 1 - ratio(own, plain)

@@ -24,12 +24,17 @@ from linreg.solvers.triangle import triangulate
 
 def least_squares(design: Design, rows: RowSource) -> Observations:
     """Reduce the rows and solve."""
-    transform = IDENTITY
-    if design.absorbed:
-        transform = absorb(rows, design.absorbed)
-    elif isinstance(rows, Sample) and rows.errors is not None:
-        transform = Whitened.of(rows.errors)
+    transform = transform_for(design, rows)
     return from_reduction(design, rows, reduce_rows(design, rows, transform), transform)
+
+
+def transform_for(design: Design, rows: RowSource) -> Transform:
+    """The change that these rows need before least squares applies."""
+    if design.absorbed:
+        return absorb(rows, design)
+    if isinstance(rows, Sample) and rows.errors is not None:
+        return Whitened.of(rows.errors)
+    return IDENTITY
 
 
 def reduce_rows(design: Design, rows: RowSource, transform: Transform = IDENTITY) -> Reduction:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from linreg.arrays import Array, column_norms
+from linreg.data.panel import Layout
 from linreg.fit.estimate import Estimate
 from linreg.fit.passes import residuals_of
 from linreg.fit.transform import IDENTITY
@@ -29,6 +30,27 @@ class Observations:
         self.rows.check_unchanged()
         return self
 
+    def repeated(self, purpose: str) -> "Observations":
+        """With each row as often as it counts, for what has no formula in counts."""
+        sample = self.rows.in_memory(purpose)
+        return self if sample.counts is None else self._repeated
+
+    @cached_property
+    def _repeated(self) -> "Observations":
+        return Observations(self.estimate, self.sample.repeated())
+
+    def as_series(self) -> "Observations":
+        """With each row as often as it counts, in order of unit and time, if they are in memory."""
+        is_plain = self.rows.layout == Layout() or not isinstance(self.rows, Sample)
+        return self if is_plain else self._as_series
+
+    @cached_property
+    def _as_series(self) -> "Observations":
+        sample = self.sample.repeated()
+        if sample.layout.unit or sample.layout.time:
+            sample = sample.take(np.argsort(sample.timeline.keys, kind="stable"))
+        return Observations(self.estimate, sample)
+
     def basis_rows(self, purpose: str) -> Array:
         """All of Q, for the few methods that go over it many times."""
         sample = self.rows.in_memory(purpose)
@@ -46,7 +68,7 @@ class Observations:
             return _frozen(np.zeros(len(sample)))
         with sample.threads():
             resid = residuals_of(sample, fit.transform, fit.solution)
-        return _frozen(resid if sample.root_weights is None else resid * sample.root_weights)
+        return _frozen(resid * sample.roots() if sample.weights is not None else resid)
 
     @cached_property
     def resid(self) -> Array:
@@ -54,7 +76,7 @@ class Observations:
         sample, resid = self.rows.in_memory("Residuals"), self.weighted_resid
         if self.estimate.transform.mixes_rows:
             return _frozen(residuals_of(sample, IDENTITY, self.estimate.solution))
-        return resid if sample.root_weights is None else _frozen(resid / sample.root_weights)
+        return resid if sample.weights is None else _frozen(resid / sample.roots())
 
     @property
     def fitted(self) -> Array:

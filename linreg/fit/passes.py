@@ -28,6 +28,8 @@ def reduce_sample(sample: Sample, transform: Transform = IDENTITY) -> Reduction:
         blocks = (block for _, block in transform.weighted_blocks(sample))
     with sample.threads():
         factor = triangle.reduce_blocks(blocks, sample.design.width)
+    if sample.counts is not None:
+        return Reduction(factor, int(sample.counts.sum()), 0.0, sample.dropped)
     log_weights = 0.0 if sample.weights is None else float(np.log(sample.weights).sum())
     return Reduction(factor, len(sample), log_weights, sample.dropped)
 

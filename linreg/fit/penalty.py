@@ -100,6 +100,7 @@ class Penalized:
 
     def leave_one_out(self, alphas: Array, sample: Sample) -> Array:
         """Ridge's sums of squared leave-one-out errors, and of their squares, for each alpha."""
+        sample = sample.repeated()
         ridge, total = self._ridge, self.reduction.triangle[0, 0] ** 2
         rotation = ridge.right * self.stretch
         gains = ridge.gains(alphas)

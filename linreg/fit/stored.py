@@ -3,6 +3,7 @@
 from typing import Any
 
 from linreg.fit.absorb import Absorbed
+from linreg.fit.factors import AbsorbedFactor
 from linreg.fit.reduction import Reduction
 from linreg.fit.transform import IDENTITY, Transform, Whitened
 from linreg.solvers.levels import LevelTable, Rank
@@ -16,6 +17,7 @@ def write_transform(transform: Transform) -> dict[str, Any] | None:
         return None
     # The table of which levels meet is left out: it has an entry for nearly every row.
     parts = {"rank": list(transform.rank), "raw": vars(transform.raw)}
+    parts["factors"] = [factor._asdict() for factor in transform.factors]
     return {"kind": "absorbed", **vars(transform), **parts, "table": transform.table.weights}
 
 
@@ -27,5 +29,6 @@ def read_transform(record: dict[str, Any] | None) -> Transform:
     if fields.pop("kind") == "whitened":
         return Whitened(**fields)
     fields["rank"], fields["raw"] = Rank(*fields["rank"]), Reduction(**fields["raw"])
-    fields["table"] = LevelTable(fields["table"], {})
+    fields["factors"] = [AbsorbedFactor(**factor) for factor in fields["factors"]]
+    fields["table"] = LevelTable(fields["table"], [each.size for each in fields["factors"]], {})
     return Absorbed(**fields)

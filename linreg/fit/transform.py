@@ -1,8 +1,8 @@
 """Changes of the rows after which ordinary least squares applies."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,14 @@ from linreg.fit.reduction import Reduction
 from linreg.rows.sample import Sample
 from linreg.solvers.solution import Solution
 from linreg.solvers.whitening import Autoregression, Errors
+
+
+class OtherEffects(NamedTuple):
+    """Absorbed effects that reach across clusters, as further columns of the orthonormal basis."""
+
+    size: int  # at most this many
+    rank: Callable[[], int]  # how many, which takes a factorization
+    rows: Callable[[Sample], Callable[[slice], Array]]  # of a sample, by its blocks
 
 
 class Transform:
@@ -61,6 +69,10 @@ class Transform:
     def df_of(self, factors: Sequence[int]) -> int:
         """The degrees of freedom of some of the absorbed factors, beyond the constant."""
         return 0
+
+    def beside(self, nested: Sequence[int]) -> OtherEffects | None:
+        """The absorbed effects that some of the factors do not span."""
+        return None
 
     def added_mean(self, sample: Sample, solution: Solution) -> tuple[Array, Array] | None:
         """What it adds to the prediction ``X b``, and where the sum is estimable."""

@@ -5,6 +5,7 @@ import functools
 import re
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
+from typing import Literal
 
 from linreg import limits
 from linreg.formula.tokens import NAME, QUOTED, check_nesting
@@ -25,7 +26,7 @@ class Expression:
     label: str = field(compare=False)
     column: str | None = field(default=None, compare=False)
     tree: ast.expr | None = field(default=None, compare=False, repr=False)
-    is_absorbed: bool = False
+    role: Literal["absorbed", "slope"] | None = None  # after the bar
 
     def __hash__(self) -> int:
         return hash(self.code)

@@ -1,13 +1,21 @@
 """The grammar of formulas."""
 
+import ast
 import functools
 import keyword
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from linreg.errors import FormulaError
-from linreg.formula.expression import Expression, code_expression, column_expression, unquote
+from linreg.formula.expression import (
+    Expression,
+    code_expression,
+    column_expression,
+    dotted,
+    unquote,
+)
 from linreg.formula.terms import Formula, Term, TermSet, collect, interact, join, power
 from linreg.formula.tokens import Token, check_nesting, fault, tokenize
 
@@ -44,7 +52,7 @@ def updated(old: Formula, text: str) -> str:
         pieces.append(_LONE_DOT.sub(lambda _: old.left, token.text) if is_argument else token.text)
         if token.text == ".":
             pieces[-1] = dot
-        if token.text == "~":
+        if token.text == "~" and pieces.count("~") == 1:
             dot = f"({old.right})"
         elif token.text == "|":
             dot = old.bar.removeprefix(" | ")
@@ -55,6 +63,14 @@ def updated(old: Formula, text: str) -> str:
 @functools.lru_cache(maxsize=256)
 def _parse(text: str, columns: tuple[str, ...]) -> Formula:
     return _Parser(text, columns).formula()
+
+
+def _as_variable(node: ast.expr) -> Expression:
+    if path := dotted(node):
+        return column_expression(unquote(".".join(path)))
+    return code_expression(
+        ast.unparse(node) if isinstance(node, ast.Call) else f"I({ast.unparse(node)})"
+    )
 
 
 @dataclass
@@ -69,20 +85,25 @@ class _Parser:
         self.position = self.depth = 0
         self.explained: list[Expression] = []
         self.absent: list[Term] = []
+        self.endogenous: TermSet = {}
+        self.instruments: TermSet = {}
 
     def formula(self) -> Formula:
+        self.refuse_other_spellings()
         tilde = self.find("~")
         if tilde is None:
             raise self.fault(self.tokens[-1], "The formula needs a response and a '~': y ~ x.")
         responses = self.responses(tilde)
         self.explained += responses
         absorbed, end = self.absorbed(tilde)
-        self.explained += join(*absorbed)
+        self.explained += join(*absorbed, *absorbed.values())
+        self.read_instruments(tilde, end)
         right = self.side(tilde + 1, end)
+        endogenous = [right.terms[key] for key in self.endogenous if key in right.terms]
         terms = sorted(right.terms.values(), key=len)
         offsets = [term[0] for term in terms if term[0].function == "offset" and len(term) == 1]
         terms = [term for term in terms if len(term) > 1 or term[0] not in offsets]
-        for variable in join(*terms, *absorbed):
+        for variable in join(*terms, *absorbed, *absorbed.values(), *self.instruments.values()):
             if variable in responses:
                 raise FormulaError(
                     f"{variable.label!r} is the response, so it cannot also be a predictor. "
@@ -97,8 +118,11 @@ class _Parser:
             tuple(terms),
             intercept,
             tuple(offsets),
-            tuple(tuple(replace(v, is_absorbed=True) for v in term) for term in absorbed),
+            tuple(tuple(replace(v, role="absorbed") for v in term) for term in absorbed),
             tuple(self.absent),
+            tuple(tuple(replace(v, role="slope") for v in each) for each in absorbed.values()),
+            tuple(endogenous),
+            tuple(sorted(self.instruments.values(), key=len)),
         )
 
     def responses(self, tilde: int) -> tuple[Expression, ...]:
@@ -115,26 +139,94 @@ class _Parser:
             raise self.fault(self.tokens[tilde], "A response is missing here.")
         return tuple(dict.fromkeys(self.variable(token) for token in left[::2]))
 
-    def absorbed(self, tilde: int) -> tuple[tuple[Term, ...], int]:
+    def absorbed(self, tilde: int) -> tuple[dict[Term, Term], int]:
+        """Each absorbed factor with its slopes, and where the terms end."""
         end, bar = len(self.tokens) - 1, self.find("|")
         if bar is None or bar < tilde:
-            return (), end
+            return {}, end
         for token in self.tokens[bar + 1 : end]:
             if token.kind not in ("name", "code") and token.text not in ("+", ":"):
                 raise self.fault(token, "After '|' come factors to absorb, joined by + or ':'.")
-        return tuple(self.side(bar + 1, end).terms.values()), bar
+        factors: TermSet = {}
+        slopes: dict[frozenset[Expression], Term] = {}
+        for term in self.side(bar + 1, end).terms.values():
+            names, within = zip(*(self.with_slopes(variable, bar) for variable in term))
+            factors.setdefault(key := frozenset(names), join(names))
+            slopes[key] = join(slopes.get(key, ()), *within)
+        return {term: slopes[key] for key, term in factors.items()}, bar
+
+    def with_slopes(self, variable: Expression, bar: int) -> tuple[Expression, Term]:
+        """``firm[year]`` as the factor and its slopes. ``name.str[0]`` is only a factor."""
+        tree = variable.tree
+        if not isinstance(tree, ast.Subscript) or isinstance(
+            tree.slice, ast.Constant | ast.Slice | ast.UnaryOp
+        ):
+            return variable, ()
+        if isinstance(tree.slice, ast.List):
+            message = "A slope comes with a level of its own: write firm[year], in single brackets."
+            raise self.fault(self.tokens[bar], message)
+        within = tree.slice.elts if isinstance(tree.slice, ast.Tuple) else [tree.slice]
+        return _as_variable(tree.value), tuple(map(_as_variable, within))
+
+    def read_instruments(self, start: int, end: int) -> None:
+        """Read ``[x ~ z]`` ahead, so that a dot can leave its columns out."""
+        opened = [at for at in range(start, end) if self.tokens[at].text == "["]
+        if not opened:
+            return
+        first, texts = opened[0], [token.text for token in self.tokens]
+        last = texts.index("]", first) if "]" in texts[first:] else end
+        is_term = texts[first - 1] in "~+(" and (
+            last + 1 == end or texts[last + 1 : last + 2] in (["+"], ["-"], [")"])
+        )
+        if opened[1:] or texts[first:last].count("~") != 1 or last >= end or not is_term:
+            message = (
+                "Instruments go in one pair of brackets, added to the other terms: "
+                "y ~ x + [d1 + d2 ~ z1 + z2]."
+            )
+            raise self.fault(self.tokens[opened[-1]], message)
+        tilde = texts.index("~", first)
+        self.endogenous = self.side(first + 1, tilde).terms
+        self.explained += join(*self.endogenous.values())
+        self.instruments = self.side(tilde + 1, last).terms
+        self.explained += join(*self.instruments.values())
+        if not self.endogenous or not self.instruments:
+            raise self.fault(self.tokens[tilde], "Each side of this '~' needs a term.")
+
+    def refuse_other_spellings(self) -> None:
+        """Those of fixest, ivreg and Stata for instruments."""
+        if self.text.count("~") + self.text.count("|") < 3:
+            return
+        outside = [token for token, depth in self.with_depths() if not depth]
+        marks = "".join(token.text for token in outside if token.text in ("~", "|"))
+        if marks not in ("~|~", "~||~", "~||"):
+            return
+        cuts = [token.start for token in outside if token.text in ("~", "|")]
+        y, x, *rest = (
+            self.text[a + 1 : b].strip() for a, b in pairwise([-1, *cuts, len(self.text)])
+        )
+        bar = f" | {rest[0]}" if len(rest) > 2 else ""
+        ours = f"{y} ~ {x} + [{rest[-2].lstrip('(')} ~ {rest[-1]}]{bar}"
+        raise FormulaError(f"For instruments write iv({ours!r}, data).")
+
+    def with_depths(self) -> Iterator[tuple[Token, int]]:
+        """Each token, and how many brackets it is in."""
+        depth = 0
+        for token in self.tokens:
+            if token.text in ("(", "[", ")", "]"):
+                depth += 1 if token.text in "([" else -1
+            yield token, depth
 
     def find(self, operator: str) -> int | None:
         found: list[int] = []
-        depth = 0
-        for position, token in enumerate(self.tokens):
-            depth += (token.text == "(") - (token.text == ")")
-            if token.text == operator:
+        in_instruments = False
+        for position, (token, depth) in enumerate(self.with_depths()):
+            in_instruments = token.text == "[" or (in_instruments and token.text != "]")
+            if token.text == operator and not (in_instruments and operator == "~"):
                 if depth > 0 and operator == "|":
                     raise self.fault(token, _RANDOM_EFFECTS)
                 if found:
-                    message = f"A formula has only one '{operator}'."
-                    raise self.fault(token, message)
+                    hint = " Instruments go in square brackets: [x ~ z]." if operator == "~" else ""
+                    raise self.fault(token, f"A formula has only one '{operator}'.{hint}")
                 found.append(position)
         return found[0] if found else None
 
@@ -182,6 +274,10 @@ class _Parser:
             names = set(self.columns)
             used = {name for variable in self.explained for name in variable.columns(names)}
             return _Part(collect((column_expression(n),) for n in self.columns if n not in used))
+        if token.text == "[" and self.instruments:
+            while self.tokens[self.position - 1].text != "]":
+                self.position += 1
+            return _Part(dict(self.endogenous))
         if token.text != "(":
             raise self.fault(token, "A term is missing here.")
         self.depth += 1

@@ -1,7 +1,7 @@
 """A parsed formula, and the algebra of its terms."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from linreg import limits
@@ -25,12 +25,20 @@ class Formula:
     absorbed: tuple[Term, ...] = ()
     # Terms taken out with '-' that were not there, which is most often a slip.
     absent: tuple[Term, ...] = ()
+    slopes: tuple[Term, ...] = ()  # for each absorbed factor, what its levels have slopes in
+    endogenous: tuple[Term, ...] = ()  # among the terms
+    instruments: tuple[Term, ...] = ()
 
     @cached_property
     def variables(self) -> tuple[Expression, ...]:
-        """Each variable once: responses, offsets, then predictors."""
-        predictors = (variable for term in (*self.terms, *self.absorbed) for variable in term)
-        return tuple(dict.fromkeys((*self.responses, *self.offsets, *predictors)))
+        """Each variable once: responses, offsets, predictors, what is absorbed, instruments."""
+        right = join(*self.terms, *self.absorbed, *self.slopes, *self.instruments)
+        return tuple(dict.fromkeys((*self.responses, *self.offsets, *right)))
+
+    @property
+    def exogenous(self) -> tuple[Term, ...]:
+        """The terms outside the brackets."""
+        return tuple(term for term in self.terms if term not in self.endogenous)
 
     @property
     def left(self) -> str:
@@ -40,20 +48,31 @@ class Formula:
     @property
     def right(self) -> str:
         """The terms and offsets as text, with every operator expanded."""
-        parts = [*map(term_code, self.terms), *(offset.code for offset in self.offsets)]
+        parts = list(map(term_code, self.exogenous))
+        parts += (offset.code for offset in self.offsets)
+        if self.instruments:
+            sides = (
+                " + ".join(map(term_code, each)) for each in (self.endogenous, self.instruments)
+            )
+            parts.append(f"[{' ~ '.join(sides)}]")
         return " + ".join(parts if self.intercept else ["0", *parts]) or "1"
+
+    @property
+    def effects(self) -> list[str]:
+        """The text of each absorbed factor, with its slopes."""
+        within = (", ".join(variable.code for variable in slopes) for slopes in self.slopes)
+        return [term_code(term) + (f"[{x}]" if x else "") for term, x in zip(self.absorbed, within)]
 
     @property
     def bar(self) -> str:
         """The text of the absorbed factors, with the bar."""
-        return f" | {' + '.join(map(term_code, self.absorbed))}" if self.absorbed else ""
+        return f" | {' + '.join(self.effects)}" if self.absorbed else ""
 
     def reduced(self, terms: Sequence[Term], responses: Sequence[Expression] = ()) -> "Formula":
         """The same formula with other terms or responses, and text to match."""
         left = tuple(responses) or self.responses
-        parts = left, tuple(terms), self.intercept, self.offsets, self.absorbed
-        draft = Formula("", *parts)
-        return Formula(f"{draft.left} ~ {draft.right}{draft.bar}", *parts)
+        draft = replace(self, responses=left, terms=tuple(terms), absent=())
+        return replace(draft, text=f"{draft.left} ~ {draft.right}{draft.bar}")
 
 
 def term_code(term: Term) -> str:

@@ -14,7 +14,7 @@ NAME = r"[^\W\d][\w\u0300-\u036f]*"
 _TOKEN = re.compile(
     rf"""(?P<name>{NAME}(?:\.[\w\u0300-\u036f]*)*|`[^`]*`)
     |(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)
-    |(?P<operator>\*\*|%in%|[-+*/:^~|().])""",
+    |(?P<operator>\*\*|%in%|[-+*/:^~|().[\]])""",
     re.VERBOSE,
 )
 _SPACE = re.compile(r"\s*")
@@ -40,11 +40,7 @@ def fault(text: str, position: int, message: str) -> FormulaError:
 @functools.lru_cache(maxsize=256)
 def tokenize(text: str) -> tuple[Token, ...]:
     """The tokens of ``text``, closed by an ``end`` token."""
-    if len(text) > limits.FORMULA_CHARACTERS:
-        raise LimitError(
-            f"The formula is longer than {limits.FORMULA_CHARACTERS:,} characters. "
-            "Write '.' for all the other columns."
-        )
+    check_length(text)
     tokens, position = [], 0
     while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
         if text[position] == "{":
@@ -80,6 +76,15 @@ def _after_brackets(text: str, start: int) -> int:
     raise fault(text, opened[-1], "This bracket is never closed.")
 
 
+def check_length(text: str) -> None:
+    """Refuse text that is too long."""
+    if len(text) > limits.FORMULA_CHARACTERS:
+        raise LimitError(
+            f"The formula is longer than {limits.FORMULA_CHARACTERS:,} characters. "
+            "Write '.' for all the other columns."
+        )
+
+
 def check_nesting(depth: int) -> None:
     """Refuse brackets or operations that are nested too deeply."""
     if depth > limits.NESTING:
@@ -95,5 +100,8 @@ def _stray(character: str) -> str:
     if character in "'\"":
         return "Put a column's name in backticks, not quotes: `my column`."
     if character in "<>=!&%":
-        return f"{character!r} has no meaning here. Write y ~ x, with arithmetic inside I(...)."
+        return (
+            f"{character!r} has no meaning here. Write y ~ x, with arithmetic inside I(...) and "
+            "instruments as [x ~ z]."
+        )
     return f"{character!r} has no meaning here. Join terms with '+'; put odd names in backticks."

@@ -9,7 +9,8 @@ from scipy import special
 
 from linreg.arrays import Array, ratio
 from linreg.covariance.choose import CovarianceChoice
-from linreg.covariance.dependence import Dependence, Drawn, cluster_codes
+from linreg.covariance.dependence import Dependence
+from linreg.covariance.grouping import Drawn, grouping
 from linreg.errors import DataError, UnavailableError
 from linreg.fit.estimate import Estimate
 from linreg.fit.estimators import minimum_norm
@@ -75,8 +76,8 @@ class Bootstrap:
         return np.vstack(parts)
 
     @cached_property
-    def acceleration(self) -> Array:
-        """BCa's correction for skewness, from the jackknife."""
+    def jackknife(self) -> Array:
+        """The statistic without each unit, or each group of units; NaN where rank was lost."""
         groups = self.scheme.jackknife_groups(_JACKKNIFE_GROUPS)
         parts, start = [], 0
         for size in self._batches(groups.max() + 1):
@@ -84,11 +85,19 @@ class Bootstrap:
             start += size
             if self._needs_refits:
                 for rows, picks in map(self.scheme.rows, map(np.flatnonzero, kept)):
-                    parts.append(self._refit(self.sample.take(rows), rows, picks)[None])
+                    parts.append(
+                        self._refit(self.scheme.resample(self.sample, rows, picks), rows, picks)[
+                            None
+                        ]
+                    )
             else:
                 parts.append(self._reweighted(kept.astype(float)))
-        values = np.vstack(parts)
-        values = values[~np.isnan(values).all(axis=1)]
+        return np.vstack(parts)
+
+    @property
+    def acceleration(self) -> Array:
+        """BCa's correction for skewness."""
+        values = self.jackknife[~np.isnan(self.jackknife).all(axis=1)]
         influence = values.mean(axis=0) - values
         return np.nan_to_num(
             ratio((influence**3).sum(axis=0), 6 * (influence**2).sum(axis=0) ** 1.5)
@@ -119,7 +128,7 @@ class Bootstrap:
                 )
         else:
             for rows, picks in map(self.scheme.rows, draws):
-                yield sample.take(rows), rows, picks
+                yield self.scheme.resample(sample, rows, picks), rows, picks
 
     def _refit(self, sample: Sample, rows: Array | None, picks: Array | None) -> Array:
         refit = least_squares(sample.design, sample)
@@ -180,7 +189,7 @@ def with_covariance(
     scheme: Scheme,
 ) -> Statistic:
     """A statistic that may use standard errors, whose clusters follow the rows drawn."""
-    clusters = [cluster_codes(sample, way)[0] for way in dependence.clusters]
+    clusters = [grouping(sample, way).codes for way in dependence.clusters]
     is_drawn = [scheme.clusters is not None and (c == scheme.clusters).all() for c in clusters]
 
     def statistic(refit: Observations, rows: Array | None, picks: Array | None) -> Array:
@@ -188,7 +197,7 @@ def with_covariance(
         if rows is not None and clusters:
             # A cluster that is drawn twice counts as two.
             ids = [picks if redrawn else codes[rows] for codes, redrawn in zip(clusters, is_drawn)]
-            own = replace(own, keywords={**own.keywords, "groups": list(map(Drawn, ids))})
+            own = replace(own, cluster=list(map(Drawn, ids)))
         if np.isnan(values := measure(refit, own)).all():
             raise DataError(
                 "The statistic is NaN for a resample of full rank, and leaving such resamples out "
@@ -225,6 +234,8 @@ def simulate(observed: Observations, number: int, generator: np.random.Generator
     if sample.errors is not None:
         noise = sample.errors.correlate(noise)
     roots = 1.0 if sample.root_weights is None else sample.root_weights[:, None]
+    if sample.shares is not None:  # such weights say nothing of the variance
+        roots = np.sqrt(sample.shares.mean())
     noise *= np.sqrt(fit.scale) / roots
     noise += observed.fitted[:, None]
     return noise

@@ -44,6 +44,7 @@ class Grid(NamedTuple):
 
     axes: list[Axis]
     means: Setting
+    held: dict[int, Array]  # the mean of each lagged variable
 
     def axis(self, name: str) -> Axis:
         """The axis with this label, or of this column."""
@@ -60,14 +61,18 @@ class Grid(NamedTuple):
 
 
 def predictors(design: Design) -> Sequence[Variable]:
-    """The variables between the tilde and any bar."""
-    right = design.variables[len(design.formula.responses) :]
-    return [variable for variable in right if not variable.recipe.expression.is_absorbed]
+    """The variables of the terms and offsets that can be worked out for a made-up row."""
+    return [v for at in design.predictors if (v := design.variables[at]).recipe.layout is None]
+
+
+def lagged(design: Design) -> list[int]:
+    """The others, which read a row's history."""
+    return [at for at in design.predictors if design.variables[at].recipe.layout is not None]
 
 
 def absorbed_columns(design: Design) -> tuple[str, ...]:
     """The columns of the data that the absorbed factors read."""
-    return _columns(design, itertools.chain(*design.absorbed))
+    return _columns(design, itertools.chain(*design.absorbed, *design.slopes))
 
 
 def require_level(fit: Estimate) -> None:
@@ -89,6 +94,8 @@ def input_columns(design: Design) -> list[str]:
 def reference_grid(observed: Observations) -> Grid:
     """Find the levels and the means among the rows used."""
     design = observed.estimate.design
+    if timed := [design.variables[at].label for at in lagged(design) if at in design.factors]:
+        raise UnavailableError(f"Means cannot vary {timed[0]}, which is a lag. Make it a column.")
     groups = _axis_factors(design)
     settings, means, _ = observed.rows.reduce(functools.partial(_scan, groups), _merge_scans)
     axes = []
@@ -101,7 +108,8 @@ def reference_grid(observed: Observations) -> Grid:
         axes.append(Axis(", ".join(v.label for v in variables), _columns(design, group), levels))
     for name, found in settings.items():
         axes.append(Axis(name, (name,), {value: found[value] for value in sorted(found, key=str)}))
-    return Grid(axes, means)
+    held = {at: means.pop(at) for at in lagged(design)}
+    return Grid(axes, means, held)
 
 
 def _columns(design: Design, group: Iterable[int]) -> tuple[str, ...]:
@@ -139,7 +147,9 @@ def _is_plain(variable: Variable) -> bool:
     return variable.recipe.expression.plain_column in variable.recipe.columns
 
 
-def _scan(groups: list[tuple[int, ...]], sample: Sample) -> tuple[dict[Any, Any], Setting, int]:
+def _scan(
+    groups: list[tuple[int, ...]], sample: Sample
+) -> tuple[dict[Any, Any], dict[Any, Any], float]:
     design, table, rows = sample.design, sample.table, sample.positions
     settings: dict[Any, Any] = {}
     for group in groups:
@@ -150,22 +160,31 @@ def _scan(groups: list[tuple[int, ...]], sample: Sample) -> tuple[dict[Any, Any]
         keys = zip(*(each[firsts].tolist() for each in codes))
         settings[group] = {key: dict(zip(columns, row)) for key, row in zip(keys, values)}
     claimed = _columns(design, itertools.chain(*groups))
-    means = {}
+    means: dict[Any, Any] = {}
+    shares = np.ones(len(rows)) if sample.shares is None else sample.shares
+    for at in lagged(design):
+        means[at] = np.average(sample.variable(at), axis=0, weights=shares)
     for name in input_columns(design):
         if name not in claimed and len(rows):
             column = sample.column(name)
             if kind_of(column) == "number":
-                means[name] = float(np.nanmean(floats(column)))
+                means[name] = _mean(floats(column), shares)
             elif column.dtype.kind in "Mm":
-                means[name] = column.mean()
+                offsets = (column - column.min()).dt.total_seconds().to_numpy()
+                means[name] = column.min() + pd.Timedelta(seconds=_mean(offsets, shares))
             else:
                 settings[name] = {
                     value: {name: value} for value in pd.Series(column).dropna().unique()
                 }
-    return settings, means, len(rows)
+    return settings, means, float(shares.sum())
 
 
-def _merge_scans(first: Any, second: Any) -> tuple[dict[Any, Any], Setting, int]:
+def _mean(values: Array, shares: Array) -> float:
+    present = ~np.isnan(values)
+    return float(np.average(values[present], weights=shares[present])) if present.any() else np.nan
+
+
+def _merge_scans(first: Any, second: Any) -> tuple[dict[Any, Any], dict[Any, Any], float]:
     if not first[2] or not second[2]:
         return first if first[2] else second
     total = first[2] + second[2]
@@ -208,9 +227,9 @@ def _average(
         for combination in itertools.product(*choices)
     ]
     columns = {name: [point[name] for point in points] for name in input_columns(design)}
-    sample = evaluate_at(
-        design, ColumnTable({c: pd.Series(v) for c, v in columns.items()}, len(points))
-    )
+    known = {at: np.repeat([mean], len(points), axis=0) for at, mean in grid.held.items()}
+    table = ColumnTable({name: pd.Series(values) for name, values in columns.items()}, len(points))
+    sample = evaluate_at(design, table, known)
     rows = np.zeros((len(fixed), len(design.names)))
     for span, block in sample.blocks():
         np.add.at(rows, np.arange(span.start, span.stop) // each, block[:, design.columns] / each)
@@ -222,13 +241,13 @@ def evaluate_at(
     design: Design, table: ColumnTable, known: Mapping[int, Array] | None = None
 ) -> Sample:
     """A sample for made-up rows. Variables that are ``known`` are not evaluated."""
-    values: list[Array | None] = [None] * len(design.formula.responses)
-    for at, variable in enumerate(predictors(design), len(values)):
+    values: list[Array | None] = [None] * len(design.variables)
+    for at in design.predictors:
+        variable = design.variables[at]
         if known is not None and at in known:
-            values.append(known[at])
+            values[at] = known[at]
             continue
-        data, missing = variable.replay(table, "replay")
+        values[at], missing = variable.replay(table, "replay")
         if missing is not None:
             raise UnavailableError(f"{variable.label} has no value at the settings asked for.")
-        values.append(data)
-    return Sample(design, table, values + [None] * (len(design.variables) - len(values)))
+    return Sample(design, table, values)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from linreg.arrays import Array, column_norms, ratio
-from linreg.covariance.covariance import Covariance, FTest, Quantities
+from linreg.covariance.covariance import Covariance, FTest, Quantities, rests_on
 from linreg.errors import OptionError, warn
 from linreg.fit.estimate import Estimate
 from linreg.fit.transform import IDENTITY
@@ -40,13 +40,16 @@ def combinations(
     fit: Estimate, covariance: Covariance, rows: Array, shift: Any = 0.0
 ) -> Quantities:
     """``rows @ coef + shift`` with standard errors; NaN, and a warning, if not estimable."""
-    found = covariance.quantities(rows @ fit.solution.coef + shift, fit.basis.project(rows))
+    directions = fit.basis.project(rows)
+    found = covariance.quantities(rows @ fit.solution.coef + shift, directions)
     value, se, _ = found
     if (unknown := ~fit.basis.estimable(rows)).any():
         warn(f"Part of what was asked for ({unknown.sum()} of {len(rows)}) {_NOT_ESTIMABLE}")
         value[unknown] = se[unknown] = np.nan
-    if len(covariance.dependence.clusters) > 1 and fit.df_resid and np.isnan(se[~unknown]).any():
-        warn("Two-way clustering gives a negative variance here, so it is NaN. Cluster one way.")
+    if len(covariance.dependence.clusters) > 1 and fit.df_resid:
+        unknown |= rests_on(directions, covariance.unsupported)
+        if np.isnan(se[~unknown]).any():
+            warn("These clusters give a negative variance here, so it is NaN. Cluster one way.")
     return found
 
 
@@ -55,6 +58,11 @@ def joint_test(fit: Estimate, covariance: Covariance, rows: Array, targets: Arra
     if not fit.basis.estimable(rows).all():
         warn(f"The hypothesis {_NOT_ESTIMABLE}")
         return FTest(math.nan, len(rows), covariance.df)
+    return tested(covariance, *as_directions(fit, rows, targets))
+
+
+def as_directions(fit: Estimate, rows: Array, targets: Array) -> tuple[Array, Array]:
+    """Orthonormal rows for estimable restrictions, and how far the estimate is from them."""
     scales = np.where(fit.basis.norms > 0, fit.basis.norms, 1)
     independent, _ = find_basis(triangulate((rows / scales).T), len(rows))
     mismatch = np.abs(targets @ independent.null)
@@ -62,17 +70,19 @@ def joint_test(fit: Estimate, covariance: Covariance, rows: Array, targets: Arra
         raise OptionError("The restrictions contradict each other. Take one of them out.")
     rows, targets = rows[independent.kept], targets[independent.kept]
     directions, factor = np.linalg.qr(fit.basis.project(rows).T)
-    departure = directions.T @ fit.solution.effects - np.linalg.solve(factor.T, targets)
-    return tested(covariance, directions.T, departure)
+    return directions.T, directions.T @ fit.solution.effects - np.linalg.solve(factor.T, targets)
 
 
 def tested(covariance: Covariance, directions: Array, departure: Array) -> FTest:
     """``covariance.test``, with a warning if a robust covariance cannot support it."""
     test = covariance.test(directions, departure)
-    if math.isnan(test.f) and len(departure) and covariance.is_robust:
+    # Of what is unsupported, the fit has warned already.
+    is_known = rests_on(directions, covariance.unsupported).any()
+    if math.isnan(test.f) and len(departure) and not is_known and covariance.is_robust:
+        fault = "has too few clusters" if covariance.satterthwaite else "is not positive definite"
         warn(
-            f"The covariance, {covariance.label}, is not positive definite over these "
-            f"{len(departure)} restrictions, so the test is NaN. Test fewer at once."
+            f"The covariance, {covariance.label}, {fault} over these {len(departure)} "
+            "restrictions, so the test is NaN. Test fewer at once."
         )
     return test
 

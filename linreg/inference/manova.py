@@ -13,15 +13,18 @@ from linreg.errors import UnavailableError, listing
 from linreg.fit.estimate import Estimate
 from linreg.fit.least_squares import basis_of
 from linreg.fit.reduction import Reduction
+from linreg.fit.transform import Transform
 from linreg.inference.anova import term_directions
 from linreg.options import choice
 from linreg.solvers.rank import RELATIVE_NOISE, find_basis
 from linreg.solvers.triangle import triangulate
 
 
-def response_coordinates(design: Design, reduction: Reduction) -> tuple[Array, Array]:
+def response_coordinates(
+    design: Design, reduction: Reduction, transform: Transform
+) -> tuple[Array, Array]:
     """The effects of all responses, and the triangle of their residuals."""
-    basis, responses = basis_of(design, reduction)
+    basis, responses = basis_of(design, reduction, transform)
     return responses[: basis.rank], triangulate(responses[basis.rank :])
 
 
@@ -31,6 +34,9 @@ def manova(
     """For each term: the statistic, F, both degrees of freedom and the p-value."""
     choice("test", test, ManovaTest)
     noise = RELATIVE_NOISE * np.array([fit.solution.size for fit in fits])
+    for at, fit in enumerate(fits):
+        if (left := fit.transform.noise()) is not None:
+            noise[at] = max(noise[at], left[-1])
     errors, _ = find_basis(residual, len(fits), noise)
     if len(errors.aliased):
         raise UnavailableError(

@@ -69,14 +69,16 @@ def pairwise(
     first, second = np.triu_indices(len(levels), 1)
     shift = offset[first] - offset[second]
     differences = combinations(fit, covariance, rows[first] - rows[second], shift)
-    pvalues, df = differences.p(), covariance.df
+    pvalues, df = differences.p(), differences.df
     known = ~np.isnan(pvalues)
     tests = max(int(known.sum()), 1)
     if adjust == "tukey" and known.any():
         groups = len({*first[known], *second[known]})
         ranges = math.sqrt(2) * np.abs(differences.t())
-        pvalues = np.array([range_pvalue(q, groups, df) for q in ranges])
-        critical = range_critical(alpha, groups, df) / math.sqrt(2)
+        degrees = np.broadcast_to(df, len(ranges))
+        pvalues = np.array([range_pvalue(q, groups, each) for q, each in zip(ranges, degrees)])
+        limits = {each: range_critical(alpha, groups, each) for each in set(degrees[known])}
+        critical = np.array([limits.get(each, math.nan) for each in degrees]) / math.sqrt(2)
     else:
         # Holm's method has no intervals of its own, so like emmeans it takes Bonferroni's.
         critical = t_critical(alpha / (tests if adjust else 1), df)

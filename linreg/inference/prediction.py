@@ -8,10 +8,12 @@ import numpy as np
 from linreg.arrays import Array, ratio
 from linreg.covariance.covariance import Covariance, Quantities
 from linreg.data.align import check_weights, read_weights
+from linreg.design.plan import Plan
 from linreg.distributions import t_critical
 from linreg.errors import DataError, OptionError, UnavailableError, warn
 from linreg.fit.estimate import Estimate
 from linreg.fit.passes import combine, is_quicker_by_lookup
+from linreg.rows.exclusions import with_computed
 from linreg.rows.sample import Sample
 
 
@@ -82,14 +84,24 @@ def _by_blocks(
     return Predicted(mean, variance, covariance.df if is_shared else np.hstack(dfs)), known
 
 
-def noise_variance(fit: Estimate, sample: Sample, weights: Any, fitted_with: Any) -> Array | float:
+def noise_variance(fit: Estimate, sample: Sample, weights: Any, plan: Plan) -> Array | float:
     """The variance of a new observation about its mean."""
+    fitted_with, table = plan.weights, sample.table
+    if plan.layout.weight_type != "precision":  # then all rows are alike
+        if weights is not None:
+            raise OptionError(
+                f"The fit has {plan.layout.weight_type} weights, which say nothing of a row's "
+                "variance. Leave out weights=."
+            )
+        return fit.scale * fit.nobs / fit.totals[0, 0] ** 2
     if weights is None and sample.weights is not None:
         return fit.scale / sample.weights
-    if weights is None and isinstance(fitted_with, str) and fitted_with in sample.table.names:
-        weights = fitted_with
+    if weights is None and isinstance(fitted_with, str):
+        recipe = plan.computed.get(fitted_with)
+        if all(name in table.names for name in (recipe.reads if recipe else [fitted_with])):
+            weights, table = fitted_with, with_computed(plan, fitted_with, table, is_part=True)
     if weights is not None:
-        values = read_weights(weights, sample.table)
+        values = read_weights(weights, table)
         check_weights(values, sample.table)
         return ratio(fit.scale, values if sample.rows is None else values[sample.rows])
     if fitted_with is not None or fit.transform.error_variance is None:

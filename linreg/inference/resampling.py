@@ -1,15 +1,18 @@
 """How each kind of bootstrap draws its samples."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from linreg.arrays import Array
 from linreg.choices import Resampling
-from linreg.covariance.dependence import Dependence, cluster_codes
+from linreg.covariance.dependence import Dependence
+from linreg.covariance.grouping import grouping, require_several
 from linreg.data.kinds import PerRow
-from linreg.errors import DataError, OptionError, warn
+from linreg.data.panel import Timeline
+from linreg.errors import OptionError, warn
 from linreg.fit.observations import Observations
 from linreg.options import choice, whole
 from linreg.rows.sample import Sample
@@ -17,12 +20,13 @@ from linreg.rows.sample import Sample
 
 @dataclass(frozen=True)
 class Scheme:
-    """A draw picks units, which are rows or clusters, or gives each a sign."""
+    """A draw picks units, which are rows, clusters or times, or gives each a sign."""
 
     method: str
     units: int
     clusters: Array | None = None  # each row's unit
     block_length: int = 1
+    groups: PerRow | None = None  # the clusters as the user gave them
 
     @classmethod
     def of(
@@ -34,18 +38,25 @@ class Scheme:
         block_length: int | None,
     ) -> "Scheme":
         """Check the user's arguments, and take those left out from the fit's dependence."""
+        assumed, dependence = dependence, dependence.or_that_of(sample.layout)
         if method is None:
-            is_serial = block_length is not None or dependence.lags is not None
-            if groups is not None or (dependence.clusters and block_length is None):
+            has_groups = bool(dependence.clusters or dependence.unit)
+            if groups is not None or (has_groups and block_length is None):
                 method = "cluster"
+            elif block_length is not None or dependence.lags is not None:
+                method = "block"
             else:
-                method = "block" if is_serial else "pairs"
+                method = "pairs"
         if choice("method", method, Resampling).endswith("cluster") and groups is None:
             groups = dependence.groups("a resample")
-        if method in ("pairs", "residual", "wild") and not dependence.is_independent:
+        if method in ("pairs", "residual", "wild") and not assumed.is_independent:
             warn(
                 f"method={method!r} takes the rows as independent, which the fit's standard errors "
                 "do not. Leave out method to resample as the fit assumes."
+            )
+        if method == "residual" and sample.layout.weight_type == "sampling":
+            raise OptionError(
+                "Rows with sampling weights cannot swap residuals. Use method='wild'."
             )
         if block_length is not None and method != "block":
             raise OptionError(f"block_length is for method='block', not {method!r}.")
@@ -55,15 +66,31 @@ class Scheme:
                 "of ids, as in bootstrap(method='cluster', groups='firm')."
             )
         if groups is not None:
-            clusters, ids = cluster_codes(sample, groups)
-            if len(ids) < 2:
-                raise DataError("All rows are in one cluster. The bootstrap needs two or more.")
-            return cls(method, len(ids), clusters)
+            clusters, keys = grouping(sample, groups)
+            require_several(len(keys))
+            return cls(method, len(keys), clusters, groups=groups)
         if method != "block":
             return cls(method, len(sample))
-        length = max(math.ceil(len(sample) ** (1 / 3)), (dependence.lags or 0) + 1)
-        length = min(length, len(sample) - 1) if block_length is None else block_length
-        return cls(method, len(sample), None, whole("block_length", length, 1, len(sample) - 1))
+        periods, units = None, len(sample)
+        if sample.layout.time:  # all the rows of a time go together
+            times, periods = np.unique(sample.timeline.ranks, return_inverse=True)
+            units = len(times)
+        length = max(math.ceil(units ** (1 / 3)), (dependence.lags or 0) + 1)
+        length = min(length, units - 1) if block_length is None else block_length
+        return cls(method, units, periods, whole("block_length", length, 1, units - 1))
+
+    def resample(self, sample: Sample, rows: Array, picks: Array) -> Sample:
+        """The rows drawn. A time or a cluster that is drawn twice counts as two."""
+        drawn = sample.take(rows)
+        if self.clusters is None or not sample.layout.time:
+            return drawn
+        old = drawn.timeline
+        if self.method == "block":
+            new = Timeline(old.units, picks, pd.RangeIndex(picks[-1] + 1), old.name)
+        else:
+            units = pd.factorize(picks * (old.units.max() + 1) + old.units)[0]
+            new = Timeline(units, old.ranks, old.times, old.name)
+        return replace(drawn, drawn_timeline=new)
 
     @property
     def keeps_design(self) -> bool:

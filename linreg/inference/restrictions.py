@@ -149,3 +149,8 @@ def _linear(node: ast.expr, size: int) -> Array:
 def _unknown(name: str, names: Sequence[str]) -> FormulaError:
     hint = did_you_mean(name, names)
     return FormulaError(f"There is no coefficient {name!r}.{hint} There are {listing(names, 12)}.")
+
+
+def describe_hypothesis(rows: Array, values: Array, names: list[str]) -> str:
+    """Several restrictions as text."""
+    return ", ".join(f"{describe_restriction(row, names)} = {q:g}" for row, q in zip(rows, values))

@@ -23,7 +23,14 @@ from linreg.errors import (
     listing,
 )
 from linreg.fit.observations import Observations
-from linreg.inference.grid import Setting, absorbed_columns, evaluate_at, input_columns, predictors
+from linreg.inference.grid import (
+    Setting,
+    absorbed_columns,
+    evaluate_at,
+    input_columns,
+    lagged,
+    predictors,
+)
 from linreg.inference.hypotheses import combinations, derivative
 from linreg.rows.sample import Sample
 
@@ -42,6 +49,12 @@ def slopes(
     at = {} if at is None else at
     if column in absorbed_columns(design):
         raise UnavailableError(f"{column!r} is also absorbed, as a factor, so it has no slope.")
+    for variable in (design.variables[position] for position in lagged(design)):
+        if not {column, *at}.isdisjoint(variable.recipe.columns):
+            raise UnavailableError(
+                f"{variable.label} reads other times, so a slope has no one meaning. For the "
+                "lasting effect, add up the coefficients in t_test."
+            )
     check_inputs([column, *at], input_columns(design))
     for variable in predictors(design):
         if variable.levels is not None and column in variable.recipe.columns:
@@ -61,9 +74,11 @@ def slopes(
     sums = observed.rows.reduce(
         functools.partial(_sum_slopes, moving, column, settings), operator.add
     )
+    is_weighted = observed.rows.layout.weight_type != "precision"
+    total = fit.totals[0, 0] ** 2 if is_weighted else fit.nobs
     rows = np.zeros((len(settings), len(design.names)))
-    rows[:, [at for term in terms for at in term.columns]] = sums[:, 1:-1] / fit.nobs
-    return settings, combinations(fit, covariance, rows, -sums[:, -1] / fit.nobs)
+    rows[:, [at for term in terms for at in term.columns]] = sums[:, 1:-1] / total
+    return settings, combinations(fit, covariance, rows, -sums[:, -1] / total)
 
 
 def check_inputs(names: list[str], inputs: list[str]) -> None:
@@ -100,12 +115,20 @@ def _sum_slopes(design: Design, column: str, settings: list[Setting], sample: Sa
         # A column that is never 0 may be under a logarithm, so its steps must not cross 0.
         is_signed = np.nanmin(data) <= 0 <= np.nanmax(data)
         reach = np.full(size, spread) if is_signed else np.minimum(np.abs(x), spread)
-        total += _converged(design, columns, known, column, x, np.where(reach > 0, reach, spread))
+        total += _converged(
+            design, columns, known, column, x, np.where(reach > 0, reach, spread), sample.shares
+        )
     return sums
 
 
 def _converged(
-    design: Design, columns: dict[str, Any], known: Any, column: str, x: Array, reach: Array
+    design: Design,
+    columns: dict[str, Any],
+    known: Any,
+    column: str,
+    x: Array,
+    reach: Array,
+    shares: Array | None,
 ) -> Array:
     """Shrink the step until the three-point and the five-point derivative agree.
 
@@ -129,7 +152,10 @@ def _converged(
             continue  # the step left a transform's domain
         rest, doubt = np.zeros((2, design.width))
         for (span, middle), *parts in zip(centre.blocks(), *(each.blocks() for each in moved)):
-            at, per_step = dict(zip(_STEPS, (block for _, block in parts))), 1 / steps[span]
+            at, per_step = (
+                dict(zip(_STEPS, (block for _, block in parts))),
+                (1 if shares is None else shares[span]) / steps[span],
+            )
             change = derivative(at.__getitem__)
             error = np.abs(change - (at[1] - at[-1]) / 2)
             # Both derivatives miss a peak that lies wholly between the nearest points.

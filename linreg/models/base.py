@@ -8,8 +8,8 @@ import numpy as np
 
 from linreg.arrays import Array
 from linreg.caller import user_scope
-from linreg.choices import Missing
-from linreg.data.kinds import Data, PerRow
+from linreg.choices import Missing, WeightType
+from linreg.data.kinds import Data, PerRow, Time
 from linreg.data.sources import Source, as_source
 from linreg.data.table import as_table
 from linreg.design.plan import make_plan
@@ -24,15 +24,22 @@ Given = TypeVar("Given")
 
 
 def specify(
-    formula: str, data: Data, weights: PerRow | None, subset: PerRow | None, missing: Missing
+    formula: str,
+    data: Data,
+    weights: PerRow | None,
+    subset: PerRow | None,
+    missing: Missing,
+    unit: str | None = None,
+    time: Time | None = None,
+    weight_type: WeightType = "precision",
 ) -> Specification:
     """Take a private hold of the user's arguments, and evaluate the formula."""
     if not isinstance(formula, str):
         parse(formula)
     held = as_source(data) or as_table(data)
     header = held.header if isinstance(held, Source) else held
-    plan = make_plan(formula, header, user_scope(), private(weights), private(subset), missing)
-    return Specification.of(plan, held)
+    rows = private(weights), private(subset), missing, unit, time, weight_type
+    return Specification.of(make_plan(formula, header, user_scope(), *rows), held)
 
 
 def private(given: Given) -> Given:
@@ -50,7 +57,7 @@ class Model:
     (['Intercept', 'weight', 'C(origin)[T.2]', 'C(origin)[T.3]'], (392, 4))
     """
 
-    _takes_bar = _takes_several = False
+    _takes_bar = _takes_several = _takes_instruments = False
 
     def __init__(self, spec: Specification, **settings: Any) -> None:
         self._spec, self._settings = self._suitable(spec), settings
@@ -64,8 +71,11 @@ class Model:
             )
         if formula.absorbed and not self._takes_bar:
             raise FormulaError(
-                "Only ols and wls absorb effects after '|'. Write the factor with C()."
+                "Only ols, wls, iv and multivariate_ols absorb effects after '|'. Write the factor "
+                "with C()."
             )
+        if formula.instruments and not self._takes_instruments:
+            raise FormulaError("The brackets [x ~ z] name instruments. Use iv(formula, data).")
         return spec
 
     @property

@@ -10,12 +10,13 @@ from linreg.errors import OptionError
 from linreg.options import choice, fraction, public, whole
 from linreg.render.table import FormattedTable
 from linreg.results.base import Result
+from linreg.results.bootstrap import BootstrapResult
 from linreg.results.comparison import Layout, side_by_side
 from linreg.results.search import Search
 from linreg.results.several import SeveralResults
 
 Names = str | Sequence[str]
-Fitted = Result | Search | SeveralResults[Any]
+Fitted = Result | BootstrapResult | Search | SeveralResults[Any]
 
 
 @public
@@ -40,7 +41,7 @@ def compare(
     ----------
     results : list or dict of results
         Of any kind. A dict's keys name the columns. Several responses or quantiles get a column
-        each, and a search gives its best model.
+        each, a search gives its best model, and a bootstrap its own errors, stars and intervals.
     *more
         Results may also be given one by one.
     names : list of str, optional
@@ -81,11 +82,11 @@ def compare(
         given = [given, *more]
     named = given.items() if isinstance(given, Mapping) else ((None, each) for each in given)
     headers: list[str] = []
-    fits: list[Result] = []
+    fits: list[Result | BootstrapResult] = []
     for name, each in named:
         each = each.best if isinstance(each, Search) else each
         for part, result in each.items() if isinstance(each, SeveralResults) else [(None, each)]:
-            if not isinstance(result, Result):
+            if not isinstance(result, Result | BootstrapResult):
                 raise OptionError(
                     f"compare takes results, not a {type(result).__name__}. Call .fit() on a model."
                 )

@@ -7,14 +7,15 @@ from linreg.choices import (
     CovType,
     Method,
     Missing,
+    WeightType,
 )
 from linreg.covariance.choose import CovarianceChoice
-from linreg.data.kinds import Data, PerRow
+from linreg.data.kinds import Clusters, Data, PerRow, Time
 from linreg.errors import OptionError
 from linreg.fit.estimators import solve_by
 from linreg.fit.observations import Observations
 from linreg.fit.troubles import warn_of_troubles
-from linreg.models.base import Model, private, specify
+from linreg.models.base import Model, specify
 from linreg.options import choice, public, whole
 from linreg.results.least_squares import LeastSquaresResult
 
@@ -28,10 +29,12 @@ class LeastSquaresModel(Model):
     def fit(
         self,
         method: Method = "qr",
-        cov_type: CovType = "nonrobust",
+        cov_type: CovType | None = None,
         cov_kwds: Mapping[str, Any] | None = None,
         use_t: bool = True,
         maxiter: int = 200_000,
+        *,
+        cluster: Clusters | None = None,
     ) -> LeastSquaresResult:
         """Find the b that minimizes ``sum(w (y - X b)²)``.
 
@@ -40,23 +43,28 @@ class LeastSquaresModel(Model):
         method : {"qr", "pinv", "cholesky", "gram-schmidt", "gradient-descent"}
             Under ``"qr"`` an aliased column is NaN; ``"pinv"`` gives the minimum-norm solution.
             The others are for teaching, and raise an error if they cannot reach the answer.
-        cov_type : {"nonrobust", "HC0", "HC1", "HC2", "HC3", "HC4", "HAC", "cluster"}
+        cov_type : str, optional
+            ``"nonrobust"``; ``"HC0"`` to ``"HC4"``; ``"CR1"`` (or ``"cluster"``), ``"CR2"`` and
+            ``"CR3"``; ``"HAC"`` and ``"driscoll-kraay"``. By default CR2 if there are clusters or
+            a unit, HC1 for sampling weights, and otherwise classical.
         cov_kwds : dict, optional
-            ``{"maxlags": 4}`` for HAC; ``{"groups": "firm"}``, or a list of two, for clusters.
-            Both take ``use_correction``, which is on for clusters and off for HAC.
+            ``maxlags`` for HAC and Driscoll-Kraay; ``groups``, which is ``cluster``; and
+            ``use_correction``, which is on for CR1 and off for those two.
         use_t : bool
-            Use t and F, on G - 1 degrees of freedom for G clusters; or the normal and chi-squared.
+            Use t and F, or else the normal and chi-squared.
         maxiter : int
             The most steps of gradient descent.
+        cluster : str, Series, array or list of these, optional
+            Each row's cluster: a column, ``"a:b"`` for combinations, or a list for several ways.
+            By default the model's ``unit``.
 
         Examples
         --------
-        >>> model = ols("mpg ~ weight", auto)
-        >>> model.fit(cov_type="cluster", cov_kwds={"groups": "year"}).bse.round(4).tolist()
-        [2.7621, 0.0007]
+        >>> ols("mpg ~ weight", auto).fit(cluster="year").bse.round(4).tolist()
+        [2.7843, 0.0007]
         """
         choice("method", method, Method)
-        chosen = CovarianceChoice.of(cov_type, private(cov_kwds), use_t)
+        chosen = CovarianceChoice.of(cov_type, cov_kwds, use_t, cluster)
         observed, losses = solve_by(self._least_squares(), method, whole("maxiter", maxiter))
         result = self._result(observed, chosen, method=method, maxiter=maxiter)
         result.loss_history = losses
@@ -82,6 +90,9 @@ def ols(
     weights: PerRow | None = None,
     subset: PerRow | None = None,
     missing: Missing = "drop",
+    unit: str | None = None,
+    time: Time | None = None,
+    weight_type: WeightType = "precision",
 ) -> LeastSquaresModel:
     """Specify the linear model ``y = X b + e``, to be fitted by least squares.
 
@@ -95,12 +106,20 @@ def ols(
         path or pattern, a pyarrow dataset, a polars LazyFrame, a DuckDB relation, a Dask
         DataFrame, or a function that returns an iterator of frames.
     weights : str, Series or array, optional
-        Inverse variances: a column's name, a Series matched by index, or an array matched by
-        position. Rows of weight 0 are dropped.
+        A column's name, code such as ``"1 / dose"``, a Series matched by index, or an array
+        matched by position. Rows of weight 0 are dropped.
     subset : str, Series or array, optional
-        True for the rows to use.
+        True for the rows to use, in the same forms, such as ``"year > 1978"``.
     missing : {"drop", "raise"}
         What to do with incomplete rows.
+    unit : str, optional
+        The column that says whose row it is. Errors are then clustered by it.
+    time : str or True, optional
+        The column of integers, periods or regular dates that ``lag``, ``lead``, ``diff`` and HAC
+        follow; True is the order of the rows.
+    weight_type : {"precision", "frequency", "sampling"}
+        Whether weights are inverse variances, counts of identical rows, or the inverse chances of
+        being sampled.
 
     Returns
     -------
@@ -112,7 +131,9 @@ def ols(
     >>> ols("mpg ~ horsepower", auto).fit().params.round(4).tolist()
     [39.9359, -0.1578]
     """
-    return LeastSquaresModel(specify(formula, data, weights, subset, missing))
+    return LeastSquaresModel(
+        specify(formula, data, weights, subset, missing, unit, time, weight_type)
+    )
 
 
 @public
@@ -123,8 +144,11 @@ def wls(
     *,
     subset: PerRow | None = None,
     missing: Missing = "drop",
+    unit: str | None = None,
+    time: Time | None = None,
+    weight_type: WeightType = "precision",
 ) -> LeastSquaresModel:
-    """``ols`` with weights: the error of a row has variance ``sigma² / weight``.
+    """``ols`` with weights: by default the error of a row has variance ``sigma² / weight``.
 
     Examples
     --------
@@ -133,4 +157,13 @@ def wls(
     """
     if weights is None:
         raise OptionError("wls needs weights. Without them use ols.")
-    return ols(formula, data, weights=weights, subset=subset, missing=missing)
+    return ols(
+        formula,
+        data,
+        weights=weights,
+        subset=subset,
+        missing=missing,
+        unit=unit,
+        time=time,
+        weight_type=weight_type,
+    )

@@ -6,10 +6,12 @@ from collections.abc import Mapping
 from linreg.errors import OptionError
 from linreg.fit.observations import Observations
 from linreg.models.generalized import GeneralizedModel
+from linreg.models.instrumental import InstrumentalModel
 from linreg.models.least_squares import LeastSquaresModel
 from linreg.models.penalized import PenalizedModel
 from linreg.models.robust import QuantileModel, RobustModel
 from linreg.options import public
+from linreg.results.instrumental import InstrumentalResult
 from linreg.results.least_squares import LeastSquaresResult
 from linreg.results.penalized import PenalizedResult
 from linreg.results.robust import QuantileResult, RobustResult
@@ -17,7 +19,7 @@ from linreg.storage.estimate import read_covariance, read_estimate, read_grid
 from linreg.storage.file import Record, read_record
 from linreg.storage.specification import read_specification
 
-Loaded = LeastSquaresResult | RobustResult | QuantileResult | PenalizedResult
+Loaded = LeastSquaresResult | InstrumentalResult | RobustResult | QuantileResult | PenalizedResult
 
 
 @public
@@ -52,10 +54,13 @@ def _result(record: Record, functions: Mapping[str, object]) -> Loaded:
         model = PenalizedModel(spec, **settings)
         return PenalizedResult(model, observed, record["alpha"], record["curve"], options)
     parts = observed, read_covariance(record["covariance"]), options
-    result: LeastSquaresResult | RobustResult | QuantileResult
+    result: LeastSquaresResult | InstrumentalResult | RobustResult | QuantileResult
     if kind == "robust":
         outcome = record["scale"], record["iterations"]
         result = RobustResult(RobustModel(spec, **settings), *parts, *outcome)
+    elif kind == "instrumental":
+        result = InstrumentalResult(InstrumentalModel(spec), *parts, None)
+        result._strengths = record["strengths"]
     elif kind == "quantile":
         result = QuantileResult(QuantileModel(spec), *parts)
     else:

@@ -9,8 +9,9 @@ from linreg.arrays import Array
 from linreg.choices import (
     Missing,
     Rule,
+    WeightType,
 )
-from linreg.data.kinds import Data, PerRow, Seed
+from linreg.data.kinds import Data, PerRow, Seed, Time
 from linreg.errors import OptionError
 from linreg.fit.least_squares import reduce_rows
 from linreg.fit.observations import Observations
@@ -19,7 +20,7 @@ from linreg.models.base import Model, private, specify
 from linreg.options import choice, fraction, positive, public
 from linreg.results.penalized import PenalizedResult
 from linreg.rows.sample import RowSource, Sample
-from linreg.selection.folds import make_folds
+from linreg.selection.folds import following
 from linreg.selection.leakage import refuse_leaks
 from linreg.selection.penalty import fold_curve, leave_one_out_curve
 from linreg.selection.validation import choose
@@ -51,6 +52,7 @@ class PenalizedModel(Model):
             The penalty; or the penalties to choose from, by default 100 that cover the path.
         folds : int, "loo" or fold labels, optional
             By default leave-one-out, in closed form, for ridge; and 10 folds for the lasso.
+            With a ``unit`` 10 folds keep units whole, and with ``time`` alone they go forward.
         seed : int
             For random folds.
         rule : {"min", "1se"}
@@ -99,14 +101,14 @@ class PenalizedModel(Model):
             return PenalizedResult(self, problem.fit(rows, alpha), alpha, None, options)
         if isinstance(rows, Sample):  # terms that read other rows are refused in chunks
             refuse_leaks(rows, relearns=False)
-        if not problem.l1_ratio and (folds is None or (isinstance(folds, str) and folds == "loo")):
+        is_loo = folds is None or (isinstance(folds, str) and folds == "loo")
+        if not problem.l1_ratio and is_loo and not (rows.layout.unit or rows.layout.time):
             rmse, se = leave_one_out_curve(problem, rows, alphas)
         else:
-            sample = rows.in_memory("Choosing alpha by folds")
-            parts = make_folds(sample, min(10, len(sample)) if folds is None else folds, seed=seed)[
-                0
-            ]
-            rmse, se = fold_curve(problem, rows, parts, alphas)
+            sample = rows.in_memory("Choosing alpha by folds").repeated()
+            rmse, se = fold_curve(
+                problem, sample, following([sample], [], folds, None, seed)[0][0], alphas
+            )
         alpha = float(alphas[choose(rmse, se, rule)])
         return PenalizedResult(self, problem.fit(rows, alpha), alpha, (alphas, rmse, se), options)
 
@@ -119,6 +121,9 @@ def ridge(
     weights: PerRow | None = None,
     subset: PerRow | None = None,
     missing: Missing = "drop",
+    unit: str | None = None,
+    time: Time | None = None,
+    weight_type: WeightType = "precision",
 ) -> PenalizedModel:
     """Specify a ridge regression: minimize ``mean(e²) / 2 + alpha * sum(b²) / 2``.
 
@@ -129,7 +134,7 @@ def ridge(
 
     Parameters
     ----------
-    formula, data, weights, subset, missing
+    formula, data, weights, subset, missing, unit, time, weight_type
         As for ``ols``.
 
     Examples
@@ -137,7 +142,9 @@ def ridge(
     >>> ridge("mpg ~ horsepower", auto).fit(alpha=1.0).params.round(4).tolist()
     [31.6909, -0.0789]
     """
-    return PenalizedModel(specify(formula, data, weights, subset, missing), l1_ratio=0.0)
+    return PenalizedModel(
+        specify(formula, data, weights, subset, missing, unit, time, weight_type), l1_ratio=0.0
+    )
 
 
 @public
@@ -149,6 +156,9 @@ def lasso(
     weights: PerRow | None = None,
     subset: PerRow | None = None,
     missing: Missing = "drop",
+    unit: str | None = None,
+    time: Time | None = None,
+    weight_type: WeightType = "precision",
 ) -> PenalizedModel:
     """Specify a lasso or elastic net. It needs scikit-learn.
 
@@ -160,7 +170,7 @@ def lasso(
 
     Parameters
     ----------
-    formula, data, weights, subset, missing
+    formula, data, weights, subset, missing, unit, time, weight_type
         As for ``ols``.
     l1_ratio : float
         Above 0 and up to 1, which is the lasso.
@@ -171,7 +181,8 @@ def lasso(
     [37.2183, -0.1318]
     """
     return PenalizedModel(
-        specify(formula, data, weights, subset, missing), l1_ratio=mixing(l1_ratio)
+        specify(formula, data, weights, subset, missing, unit, time, weight_type),
+        l1_ratio=mixing(l1_ratio),
     )
 
 

@@ -115,8 +115,6 @@ class Regressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignore[name
         if self.estimator in ("ridge", "lasso"):
             ratio = mixing(self.l1_ratio) if self.estimator == "lasso" else 0.0
             return PenalizedModel(spec, l1_ratio=ratio).fit(self.alpha)
-        if spec.plan.weights is not None:
-            raise OptionError(f"{self.estimator} takes no weights.")
         if self.estimator == "rlm":
             return RobustModel(spec, **loss_settings(self.norm, None)).fit(**errors)
         return QuantileModel(spec).fit(fraction("q", self.q), **errors)

@@ -10,19 +10,25 @@ from linreg.choices import (
     CovType,
     Missing,
     Norm,
+    WeightType,
 )
 from linreg.covariance.choose import CovarianceChoice
 from linreg.covariance.covariance import Covariance
-from linreg.data.kinds import Data, PerRow
+from linreg.data.kinds import Clusters, Data, PerRow, Time
 from linreg.errors import OptionError, warn
 from linreg.fit.estimators import Problem
 from linreg.fit.observations import Observations
 from linreg.fit.troubles import warn_of_troubles
-from linreg.models.base import Model, private, specify
+from linreg.models.base import Model, specify
 from linreg.options import choice, fraction, positive, public, whole
 from linreg.results.robust import NO_SCALE, QuantileResult, RobustResult
 from linreg.results.several import SeveralResults
 from linreg.solvers.reweighted import LOSSES
+
+
+def _kept(chosen: CovarianceChoice) -> dict[str, Any]:
+    """These fits always use t."""
+    return {name: value for name, value in chosen.options.items() if name != "use_t"}
 
 
 @public
@@ -37,8 +43,9 @@ class RobustModel(Model):
         self,
         scale: float | None = None,
         maxiter: int = 1000,
-        cov_type: CovType = "nonrobust",
+        cov_type: CovType | None = None,
         cov_kwds: Mapping[str, Any] | None = None,
+        cluster: Clusters | None = None,
     ) -> RobustResult:
         """Reweight until the coefficients settle.
 
@@ -49,8 +56,8 @@ class RobustModel(Model):
             at each step.
         maxiter : int
             The most steps.
-        cov_type, cov_kwds
-            As for ``ols``, but for HC2 to HC4. By default the errors are Huber's.
+        cov_type, cov_kwds, cluster
+            As for ``ols``, but for HC2 to HC4, CR2 and CR3. By default the errors are Huber's.
 
         Examples
         --------
@@ -60,7 +67,7 @@ class RobustModel(Model):
         self._spec.rows.in_memory("rlm")
         start = self._least_squares()
         warn_of_troubles(start.estimate)
-        result = self._continued(start, scale, maxiter, cov_type, private(cov_kwds))
+        result = self._continued(start, scale, maxiter, cov_type, cov_kwds, cluster)
         if result.scale == 0:
             warn(NO_SCALE)
         return result
@@ -70,16 +77,17 @@ class RobustModel(Model):
         start: Observations,
         scale: float | None = None,
         maxiter: int = 1000,
-        cov_type: CovType = "nonrobust",
+        cov_type: CovType | None = None,
         cov_kwds: Mapping[str, Any] | None = None,
+        cluster: Clusters | None = None,
     ) -> RobustResult:
         """The result that the least-squares fit of some rows leads to."""
-        chosen = CovarianceChoice.of(cov_type, cov_kwds, True)
+        chosen = CovarianceChoice.of(cov_type, cov_kwds, True, cluster)
         fixed = None if scale is None else positive("scale", scale)
         loss = LOSSES[self._settings["norm"]]._replace(threshold=self._settings["threshold"])
         observed, outcome = Problem.of(start, "rlm").robust(loss, fixed, whole("maxiter", maxiter))
         own = Covariance("robust", "Huber's", start.estimate.df_resid, outcome.variance)
-        options = {"scale": scale, "maxiter": maxiter, "cov_type": cov_type, "cov_kwds": cov_kwds}
+        options = {"scale": scale, "maxiter": maxiter, **_kept(chosen)}
         covariance = chosen.announced(observed, own)
         return RobustResult(self, observed, covariance, options, outcome.scale, outcome.steps)
 
@@ -91,15 +99,20 @@ def rlm(
     norm: Norm = "huber",
     threshold: float | None = None,
     *,
+    weights: PerRow | None = None,
     subset: PerRow | None = None,
     missing: Missing = "drop",
+    unit: str | None = None,
+    time: Time | None = None,
+    weight_type: WeightType = "precision",
 ) -> RobustModel:
     """Specify a regression that resists outliers in the response: minimize ``sum(rho(e / scale))``.
 
     Parameters
     ----------
-    formula, data, subset, missing
-        As for ``ols``.
+    formula, data, weights, subset, missing, unit, time, weight_type
+        As for ``ols``. Precision weights scale the residuals, as ``MASS::rlm`` does by default;
+        the other kinds multiply the loss.
     norm : {"huber", "bisquare"}
         Huber's loss is quadratic up to the threshold and linear beyond. Tukey's bisquare gives
         no weight beyond it; it starts from least squares and finds a local minimum.
@@ -112,7 +125,8 @@ def rlm(
     [39.487, -0.156]
     """
     return RobustModel(
-        specify(formula, data, None, subset, missing), **loss_settings(norm, threshold)
+        specify(formula, data, weights, subset, missing, unit, time, weight_type),
+        **loss_settings(norm, threshold),
     )
 
 
@@ -133,20 +147,26 @@ class QuantileModel(Model):
 
     @overload
     def fit(
-        self, q: float = ..., cov_type: CovType = ..., cov_kwds: Mapping[str, Any] | None = ...
+        self,
+        q: float = ...,
+        cov_type: CovType | None = ...,
+        cov_kwds: Mapping[str, Any] | None = ...,
+        cluster: Clusters | None = ...,
     ) -> QuantileResult: ...
     @overload
     def fit(
         self,
         q: Sequence[float] | Array,
-        cov_type: CovType = ...,
+        cov_type: CovType | None = ...,
         cov_kwds: Mapping[str, Any] | None = ...,
+        cluster: Clusters | None = ...,
     ) -> SeveralResults[QuantileResult]: ...
     def fit(
         self,
         q: float | Sequence[float] | Array = 0.5,
-        cov_type: CovType = "nonrobust",
+        cov_type: CovType | None = None,
         cov_kwds: Mapping[str, Any] | None = None,
+        cluster: Clusters | None = None,
     ) -> QuantileResult | SeveralResults[QuantileResult]:
         """Find the exact optimum. If several coefficient vectors reach it, this is one of them.
 
@@ -154,8 +174,8 @@ class QuantileModel(Model):
         ----------
         q : float or sequence of floats
             The quantile; 0.5 is least absolute deviations.
-        cov_type, cov_kwds
-            As for ``ols``, but for HC2 to HC4. By default the errors are Powell's.
+        cov_type, cov_kwds, cluster
+            As for ``ols``, but for HC2 to HC4, CR2 and CR3. By default the errors are Powell's.
 
         Returns
         -------
@@ -169,17 +189,18 @@ class QuantileModel(Model):
         self._spec.rows.in_memory("quantreg")
         start = self._least_squares()
         warn_of_troubles(start.estimate)
-        return self._continued(start, q, cov_type, private(cov_kwds))
+        return self._continued(start, q, cov_type, cov_kwds, cluster)
 
     def _continued(
         self,
         start: Observations,
         q: float | Sequence[float] | Array = 0.5,
-        cov_type: CovType = "nonrobust",
+        cov_type: CovType | None = None,
         cov_kwds: Mapping[str, Any] | None = None,
+        cluster: Clusters | None = None,
     ) -> QuantileResult | SeveralResults[QuantileResult]:
         """The result that the least-squares fit of some rows leads to."""
-        chosen = CovarianceChoice.of(cov_type, cov_kwds, True)
+        chosen = CovarianceChoice.of(cov_type, cov_kwds, True, cluster)
         quantiles = [fraction("q", each) for each in np.ravel(q).tolist()]
         if not quantiles:
             raise OptionError("q is empty. Give a quantile, such as 0.5.")
@@ -187,7 +208,7 @@ class QuantileModel(Model):
         for each in quantiles:
             observed, meat = problem.quantile(each)
             own = Covariance("kernel", "kernel", start.estimate.df_resid, meat=meat)
-            options = {"q": each, "cov_type": cov_type, "cov_kwds": cov_kwds}
+            options = {"q": each, **_kept(chosen)}
             results[each] = QuantileResult(self, observed, chosen.announced(observed, own), options)
         if not np.ndim(q):
             return results[quantiles[0]]
@@ -196,18 +217,26 @@ class QuantileModel(Model):
 
 @public
 def quantreg(
-    formula: str, data: Data, *, subset: PerRow | None = None, missing: Missing = "drop"
+    formula: str,
+    data: Data,
+    *,
+    weights: PerRow | None = None,
+    subset: PerRow | None = None,
+    missing: Missing = "drop",
+    unit: str | None = None,
+    time: Time | None = None,
+    weight_type: WeightType = "precision",
 ) -> QuantileModel:
     """Specify a regression for a quantile q: minimize ``sum(e * (q - (e < 0)))``.
 
     Parameters
     ----------
-    formula, data, subset, missing
-        As for ``ols``.
+    formula, data, weights, subset, missing, unit, time, weight_type
+        As for ``ols``. Weights of any kind multiply the loss, as in R's ``rq``.
 
     Examples
     --------
     >>> quantreg("mpg ~ horsepower", auto).fit(q=0.5).params.round(3).tolist()
     [40.419, -0.165]
     """
-    return QuantileModel(specify(formula, data, None, subset, missing))
+    return QuantileModel(specify(formula, data, weights, subset, missing, unit, time, weight_type))

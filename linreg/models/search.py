@@ -15,15 +15,16 @@ from linreg.choices import (
     StepCriterion,
     SubsetCriterion,
     SubsetMethod,
+    WeightType,
 )
 from linreg.covariance.choose import CovarianceChoice
-from linreg.data.kinds import Data, PerRow, Seed
+from linreg.data.kinds import Data, PerRow, Seed, Time
 from linreg.errors import DataError, OptionError
 from linreg.fit.troubles import warn_of_troubles
 from linreg.models.least_squares import LeastSquaresModel, ols
 from linreg.options import choice, fraction, public, whole
 from linreg.results.search import NAMES, Search
-from linreg.selection.folds import make_folds
+from linreg.selection.folds import following
 from linreg.selection.pool import Candidate, Pool
 from linreg.selection.stepwise import Rules, step_search
 from linreg.selection.subsets import best_of_each_size
@@ -49,6 +50,9 @@ def stepwise(
     weights: PerRow | None = None,
     subset: PerRow | None = None,
     missing: Missing = "drop",
+    unit: str | None = None,
+    time: Time | None = None,
+    weight_type: WeightType = "precision",
 ) -> Search:
     """Add and drop whole terms, one at a time, while the criterion improves, as R's ``step``.
 
@@ -59,7 +63,7 @@ def stepwise(
     ----------
     formula : str
         The largest model.
-    data, weights, subset, missing
+    data, weights, subset, missing, unit, time, weight_type
         As for ``ols``.
     direction : {"both", "forward", "backward"}
     criterion : {"aic", "bic", "pvalue"}
@@ -97,7 +101,21 @@ def stepwise(
         raise OptionError(
             "p_enter is above p_remove, so a term could enter and leave for ever. Raise p_remove."
         )
-    model = ols(formula, data, weights=weights, subset=subset, missing=missing)
+    model = ols(
+        formula,
+        data,
+        weights=weights,
+        subset=subset,
+        missing=missing,
+        unit=unit,
+        time=time,
+        weight_type=weight_type,
+    )
+    if criterion == "pvalue" and (unit is not None or weight_type == "sampling"):
+        raise OptionError(
+            "The partial F tests of criterion='pvalue' assume independent rows of equal variance. "
+            "Use best_subsets with criterion='cv'."
+        )
     pool = Pool.keeping(model._least_squares().estimate, keep)
     steps = step_search(pool, start == "full", rules)
     pvalues = [np.nan, *(pool.partial_f(*pair)[1] for pair in itertools.pairwise(steps))]
@@ -123,6 +141,9 @@ def best_subsets(
     weights: PerRow | None = None,
     subset: PerRow | None = None,
     missing: Missing = "drop",
+    unit: str | None = None,
+    time: Time | None = None,
+    weight_type: WeightType = "precision",
 ) -> Search:
     """Find the best model of each size, and choose a size.
 
@@ -131,7 +152,7 @@ def best_subsets(
 
     Parameters
     ----------
-    formula, data, keep, weights, subset, missing
+    formula, data, keep, weights, subset, missing, unit, time, weight_type
         As for ``stepwise``. A size counts terms, not columns.
     method : {"exhaustive", "forward", "backward"}
         Exact, by branch and bound; or along a greedy path.
@@ -159,7 +180,16 @@ def best_subsets(
     choice("criterion", criterion, SubsetCriterion)
     if choice("rule", rule, Rule) == "1se" and criterion != "cv":
         raise OptionError("The one-standard-error rule needs criterion='cv'.")
-    model = ols(formula, data, weights=weights, subset=subset, missing=missing)
+    model = ols(
+        formula,
+        data,
+        weights=weights,
+        subset=subset,
+        missing=missing,
+        unit=unit,
+        time=time,
+        weight_type=weight_type,
+    )
     pool = Pool.keeping(model._least_squares().estimate, keep)
     most = len(pool.labels) if max_terms is None else whole("max_terms", max_terms, len(pool.keep))
     if not pool.full.df_resid and criterion != "cv" and (max_terms is None or criterion == "cp"):
@@ -171,8 +201,8 @@ def best_subsets(
         raise DataError("The kept terms leave no residual degree of freedom. Keep fewer.")
     path = _path(pool, models)
     if criterion == "cv":
-        sample = model._spec.rows.in_memory("Cross-validation")
-        parts = make_folds(sample, folds, groups, seed)
+        sample = model._spec.rows.in_memory("Cross-validation").repeated()
+        parts = following([sample], [], folds, groups, seed)[0]
         errors = search_errors(
             model._spec.plan, pool, sample, parts[0], method, path["size"].tolist()
         )

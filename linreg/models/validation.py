@@ -7,6 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from linreg.arrays import Array
+from linreg.covariance.choose import OPTIONS
 from linreg.data.kinds import Data, PerRow, Seed
 from linreg.data.sources import as_source
 from linreg.data.table import as_table
@@ -15,6 +16,7 @@ from linreg.fit.estimate import Estimate
 from linreg.fit.observations import Observations
 from linreg.models.base import Model
 from linreg.models.generalized import GeneralizedModel
+from linreg.models.instrumental import InstrumentalModel
 from linreg.models.least_squares import LeastSquaresModel, ols
 from linreg.models.multivariate import MultivariateModel
 from linreg.models.penalized import PenalizedModel
@@ -24,7 +26,7 @@ from linreg.render.table import TableFrame
 from linreg.results.base import Result
 from linreg.results.inferential import InferentialResult
 from linreg.rows.sample import Sample
-from linreg.selection.folds import kept_together, make_folds
+from linreg.selection.folds import following
 from linreg.selection.validation import Estimator, held_out_errors, score_folds
 
 Entry = str | Model | Result
@@ -59,7 +61,7 @@ def cross_validate(
     folds : int, "loo" or fold labels
         The number of random folds; leave-one-out; or a column's name, Series or array of labels.
     groups : str, Series or array, optional
-        Rows of one group stay in one fold. By default, the clusters of a result among the models.
+        Rows of one group stay in one fold. By default, the models' clusters or unit.
     seed : int
     repeats : int
         How many times the random folds are drawn.
@@ -99,16 +101,9 @@ def cross_validate(
     samples = _common_rows(
         [model._spec.checked_rows().in_memory("Cross-validation") for model in models]
     )
-    if (
-        groups is None
-        and time is None
-        and (np.ndim(folds) == 0 and folds not in samples[0].table.names)
-    ):
-        results = (entry._covariance for entry in entries if isinstance(entry, InferentialResult))
-        groups, time = kept_together(samples, [covariance.dependence for covariance in results])
-        if isinstance(folds, str) or repeats != 1:
-            time = None  # the user has asked for something that does not go forward
-    splits = make_folds(samples[0], folds, groups, seed, repeats, time)
+    samples = [sample.repeated() for sample in samples]
+    known = [e._covariance.dependence for e in entries if isinstance(e, InferentialResult)]
+    splits, groups = following(samples, known, folds, groups, seed, repeats, time)
     errors = [
         np.array(
             [
@@ -139,6 +134,8 @@ def _subject(entry: Any) -> tuple[Model, Estimator | None]:
         raise OptionError(
             f"cross_validate takes formulas, models and results, not a {type(entry).__name__}."
         )
+    if isinstance(model, InstrumentalModel):
+        raise UnavailableError("iv does not aim to predict. Cross-validate the ols of its terms.")
     if isinstance(model, GeneralizedModel | MultivariateModel):
         raise UnavailableError(
             "Cross-validation is for one response and independent rows. Pass its formula."
@@ -153,7 +150,9 @@ def _continued(
     options: Mapping[str, Any],
     start: Observations,
 ) -> Estimate:
-    own = {name: value for name, value in options.items() if not name.startswith("cov_")}
+    own = {name: value for name, value in options.items() if name not in OPTIONS}
+    if not isinstance(model, PenalizedModel):
+        own["cov_type"] = "nonrobust"
     return cast(Result, model._continued(start, **own))._fit
 
 
@@ -178,6 +177,7 @@ def _common_rows(samples: list[Sample]) -> list[Sample]:
                 f"The responses {first.design.response} and {sample.design.response} differ, so "
                 "their errors cannot be ranked. Cross-validate each response on its own."
             )
-        if not np.array_equal(sample.weights, samples[0].weights):  # type: ignore[arg-type]
+        is_alike = sample.layout.weight_type == first.layout.weight_type
+        if not (is_alike and np.array_equal(sample.weights, samples[0].weights)):  # type: ignore[arg-type]
             raise DataError("The models have different weights, so their errors cannot be ranked.")
     return samples

@@ -1,13 +1,17 @@
 """Plots of single coefficients and terms."""
 
 from collections.abc import Sequence
-from typing import Any
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from linreg.arrays import Array
 from linreg.covariance.covariance import Quantities
 from linreg.data.columns import floats, kind_of
 from linreg.errors import FormulaError, LimitError, UnavailableError, did_you_mean, listing
+from linreg.fit.estimate import Estimate
 from linreg.fit.observations import Observations
 from linreg.inference.grid import input_columns
 from linreg.plots import canvas
@@ -15,6 +19,7 @@ from linreg.plots.canvas import ACCENT, GUIDE, POINTS
 from linreg.plots.checks import name_worst
 
 _MOST_ROWS = 200
+_LABEL_CHARACTERS = 70  # that fit under a panel
 
 
 def added_variable(observed: Observations, ax: Any, column: int, labels: int) -> Any:
@@ -93,3 +98,73 @@ def coefficients(
     ax.set_yticks(places, list(map(canvas.literal, ticks)))
     ax.set_ylim(len(names) - 0.5, -0.5)
     return canvas.describe(ax, "", f"{unit} and {100 - 100 * alpha:g}% interval", "")
+
+
+class LevelAxis(NamedTuple):
+    """The ordered levels that a term's coefficients stand for."""
+
+    name: str
+    levels: Sequence[Any]
+    shown: Array  # the level of each coefficient
+    reference: list[int]
+
+
+def level_axis(fit: Estimate, columns: list[int]) -> LevelAxis | None:
+    """None unless the columns are one term, each an indicator of a level that is not text."""
+    design = fit.design
+    pieces = [p for term in design.terms if list(term.columns) == columns for p in term.pieces]
+    if len(pieces) != 1 or len(set(pieces[0].monomials)) > 1:
+        return None
+    varying = [factor for factor in pieces[0].factors if len(factor.coding.suffixes) > 1]
+    if len(varying) != 1:
+        return None
+    variable, matrix = design.variables[varying[0].variable], varying[0].coding.matrix
+    levels, indicators = variable.levels or (), matrix[:, varying[0].columns]
+    is_indicators = ((indicators == 0) | (indicators == 1)).all() and indicators.sum() == len(
+        columns
+    )
+    if not is_indicators or all(
+        isinstance(level, str) and not _is_number(level) for level in levels
+    ):
+        return None
+    shown = indicators.argmax(axis=0)
+    reference = [at for at in range(len(levels)) if at not in shown]
+    reference += [
+        int(level)
+        for at, level in zip(columns, shown)
+        if at in design.references and at in fit.basis.aliased
+    ]
+    expression = variable.recipe.expression
+    return LevelAxis(expression.plain_column or expression.label, levels, shown, reference)
+
+
+def _is_number(text: str) -> bool:
+    """Such as the ``"-2"`` or ``"5+"`` of a pooled period."""
+    return text.strip("<>=+-≤≥ ").isdigit()
+
+
+def along_levels(ax: Any, axis: LevelAxis, estimates: Quantities, alpha: float, unit: str) -> Any:
+    """Estimates with their intervals, from left to right."""
+    ax = canvas.one_panel(ax)
+    is_numeric = all(isinstance(level, Real) for level in axis.levels)
+    places = np.array(axis.levels, float) if is_numeric else np.arange(len(axis.levels))
+    gaps = np.diff(np.sort(places))
+    if gaps.max() > 10 * gaps.min():  # a code such as -1000 for units that are never treated
+        places = np.argsort(np.argsort(places))
+    ax.axhline(0, color=GUIDE, linewidth=0.7, linestyle=":")
+    ax.vlines(places[axis.shown], *estimates.interval(alpha), color=POINTS, linewidth=1.5)
+    ax.plot(places[axis.shown], estimates.value, "o", color=POINTS, markersize=5)
+    if axis.reference:
+        zeros = np.zeros(len(axis.reference))
+        mark = ax.plot(
+            places[axis.reference], zeros, "o", color=POINTS, markersize=5, fillstyle="none"
+        )
+        canvas.legend(ax, [(mark[0], "reference")])
+    labels = (
+        pd.Index(axis.levels).map("{:g}".format)
+        if is_numeric
+        else pd.Index(axis.levels).astype(str)
+    )
+    step = -(-sum(len(label) + 2 for label in labels) // _LABEL_CHARACTERS)
+    ax.set_xticks(places[::step], list(map(canvas.literal, labels[::step])))
+    return canvas.describe(ax, "", axis.name, f"{unit} and {100 - 100 * alpha:g}% interval")

@@ -25,6 +25,7 @@ def by_term(
     values: Array = np.array([*rows, (fit.df_resid, fit.ssr, fit.scale, np.nan, np.nan)])
     labels = pd.Index([*(each.label for each in tests), "Residual"])
     table = TableFrame(values, labels, _BY_TERM.view(), copy=False)
+    _add_degrees(table, covariance, [*(t.test.df_denom for t in tests), np.nan])
     if sizes:
         eta, omega = effect_sizes(fit, np.append(values[:-1, 0], 0), values[:, 1])
         table["eta_sq_partial"], table["omega_sq_partial"] = eta, omega
@@ -41,6 +42,7 @@ def by_model(
     changes = [(np.nan,) * 4, *((s.df, s.sum_sq, s.test.f, s.test.pvalue) for s in steps)]
     rows = [(fit.df_resid, fit.ssr, *change) for fit, change in zip(fits, changes)]
     table = TableFrame(np.array(rows), columns=_BY_MODEL.view(), copy=False)
+    _add_degrees(table, covariance, [np.nan, *(step.test.df_denom for step in steps)])
     models = (f"{at}: {name}" for at, name in enumerate(names))
     return table.titled("Comparison of nested models", *models, notes=_wald_note(covariance))
 
@@ -52,7 +54,13 @@ def by_change(title: str, changes: Changes) -> TableFrame:
     columns = {"df": df, "sum_sq": sum_sq, "ssr": changes.ssr}
     columns |= {"aic": changes.criteria["aic"], "bic": changes.criteria["bic"], "F": f, "pvalue": p}
     table = TableFrame(columns, ["<none>", *(each.label for each in changes.tests)])
+    _add_degrees(table, changes.covariance, [np.nan, *(t.test.df_denom for t in changes.tests)])
     return table.titled(title, notes=_wald_note(changes.covariance))
+
+
+def _add_degrees(table: TableFrame, covariance: Covariance, degrees: list[float]) -> None:
+    if covariance.satterthwaite is not None:
+        table.insert(list(table.columns).index("F") + 1, "df_denom", degrees)
 
 
 def _wald_note(covariance: Covariance) -> list[str]:

@@ -1,6 +1,7 @@
 """The outcome of a bootstrap."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,16 @@ from linreg.arrays import Array
 from linreg.choices import (
     BootstrapInterval,
 )
-from linreg.errors import DataError, count, warn
+from linreg.covariance.cluster import FEW_CLUSTERS
+from linreg.covariance.covariance import Quantities
+from linreg.covariance.products import Clustering
+from linreg.errors import DataError, OptionError, count, warn
 from linreg.inference.bootstrap import Bootstrap, bca_interval, percentile_interval
+from linreg.inference.wild import Inversion, coefficient_tests
 from linreg.options import choice, fraction, public
-from linreg.render.content import Content
+from linreg.render.content import Cell, Content, Section, number, pvalue
 from linreg.render.table import Printable
-from linreg.results.summary import values_section
+from linreg.results.comparison import ModelColumn, Resampled
 
 
 @public
@@ -39,15 +44,24 @@ class BootstrapResult(Printable):
     [[0.6, 0.7]]
     """
 
-    def __init__(self, run: Bootstrap, replicates: Array, labels: Iterable[Any] | None) -> None:
+    def __init__(
+        self,
+        run: Bootstrap,
+        resamples: int,
+        generator: np.random.Generator,
+        labels: Iterable[Any] | None,
+        column: Callable[[int], ModelColumn] | None,
+    ) -> None:
+        replicates = run.replicates(resamples, generator)
         lost = np.isnan(replicates).all(axis=1)
         if (~lost).sum() < 2:
             raise DataError(f"Nearly every resample lost a column. {_CURE}")
-        self._run, self._values, self._labels = (
-            run,
-            replicates[~lost],
-            pd.Index(range(replicates.shape[1]) if labels is None else labels),
-        )
+        self._run, self._values, self._plain_column = run, replicates[~lost], column
+        self._labels = pd.Index(range(replicates.shape[1]) if labels is None else labels)
+        self._kind: BootstrapInterval = "percentile"
+        if run.scheme.method == "wild-cluster":
+            self._kind = "inversion" if run.statistic is None else "jackknife"
+            self._seed = int(generator.integers(2**63))
         self.samples = pd.DataFrame(self._values.copy(), columns=self._labels)
         self.estimate = pd.Series(run.estimate.copy(), self._labels)
         self.rank_deficient = int(lost.sum())
@@ -59,23 +73,71 @@ class BootstrapResult(Printable):
         """The standard deviation of the replicates."""
         return pd.Series(self._values.std(axis=0, ddof=1), self._labels)
 
-    def conf_int(self, kind: BootstrapInterval = "percentile", alpha: float = 0.05) -> pd.DataFrame:
+    @property
+    def pvalues(self) -> pd.Series:
+        """Against 0, by the method of the default interval.
+
+        For percentiles it is twice the share of replicates on the far side of 0, with 1 added to
+        both counts.
+        """
+        if self._kind == "inversion":
+            values = np.array([test.pvalue(0) if test else np.nan for test in self._wild_tests])
+        elif self._kind == "jackknife":
+            values = self._jackknife.p()
+        else:
+            beyond = np.minimum((self._values <= 0).sum(axis=0), (self._values >= 0).sum(axis=0))
+            values = np.minimum(2 * (beyond + 1) / (len(self._values) + 1), 1)
+            values[np.isnan(self._values).any(axis=0)] = np.nan
+        return pd.Series(values, self._labels)
+
+    def conf_int(self, kind: BootstrapInterval | None = None, alpha: float = 0.05) -> pd.DataFrame:
         """Confidence limits, in columns 0 and 1.
 
         Parameters
         ----------
-        kind : {"percentile", "bca"}
-            Quantiles of the replicates, or Efron's bias-corrected and accelerated ones.
+        kind : {"percentile", "bca", "inversion", "jackknife"}, optional
+            Quantiles of the replicates, which is the default; Efron's bias-corrected and
+            accelerated ones; the values that ``wild_test`` does not reject; or a t interval with
+            the jackknife's standard error. Quantiles are too narrow with few clusters, so under
+            ``"wild-cluster"`` the default is inversion, or the jackknife for your own statistic.
         alpha : float
             One minus the level.
         """
-        run, alpha = self._run, fraction("alpha", alpha)
-        if choice("kind", kind, BootstrapInterval) == "percentile":
-            return pd.DataFrame(percentile_interval(self._values, alpha), self._labels)
+        kind = choice("kind", kind, BootstrapInterval | None) or self._kind
+        return pd.DataFrame(self._limits(kind, fraction("alpha", alpha)), self._labels)
+
+    def _limits(self, kind: BootstrapInterval, alpha: float) -> Array:
+        run = self._run
+        if kind == "percentile":
+            return percentile_interval(self._values, alpha)
+        if kind == "inversion":
+            return np.array([t.limits(alpha) if t else [np.nan] * 2 for t in self._wild_tests])
+        if kind == "jackknife":
+            return np.transpose(self._jackknife.interval(alpha))
         run.observed.checked()
-        return pd.DataFrame(
-            bca_interval(self._values, run.estimate, run.acceleration, alpha), self._labels
-        )
+        return bca_interval(self._values, run.estimate, run.acceleration, alpha)
+
+    @cached_property
+    def _wild_tests(self) -> list[Inversion | None]:
+        if self._kind != "inversion":
+            raise OptionError("Inversion is for the coefficients, under method='wild-cluster'.")
+        clustering = Clustering(self._run.observed.checked(), self._run.scheme.groups)
+        return coefficient_tests(clustering, len(self._values), self._seed)
+
+    @cached_property
+    def _jackknife(self) -> Quantities:
+        self._run.observed.checked()
+        values, estimate = self._run.jackknife, self._run.estimate
+        variance = (len(values) - 1) * ((values - estimate) ** 2).mean(axis=0)
+        return Quantities(estimate, np.sqrt(variance), len(values) - 1)
+
+    def _column(self, digits: int) -> ModelColumn:
+        if self._plain_column is None:
+            raise OptionError("compare takes a bootstrap of the coefficients, with no statistic=.")
+        column = self._plain_column(digits)
+        column.facts["Standard errors"] = f"bootstrap ({self._run.scheme.method})"
+        spread = self.bse.to_numpy(), self.pvalues.to_numpy(), partial(self._limits, self._kind)
+        return column._replace(estimates=Resampled(column.values, *spread))
 
     def _notes(self) -> list[str]:
         if not self.rank_deficient:
@@ -85,16 +147,20 @@ class BootstrapResult(Printable):
         return [f"{lost} were rank deficient and are left out. {_CURE}"]
 
     def _content(self) -> Content:
-        lower, upper = percentile_interval(self._values, 0.05).T
-        columns = {
-            "estimate": self._run.estimate,
-            "std err": self.bse.to_numpy(),
-            "2.5%": lower,
-            "97.5%": upper,
-        }
-        lead = f"{count(len(self._values), 'resample')}; percentile intervals"
-        section = values_section(list(map(str, self._labels)), columns, 4)
-        return Content(f"Bootstrap ({self._run.scheme.method})", [lead], [section], self._notes())
+        columns = (self.estimate, self.bse, self.pvalues, *self._limits(self._kind, 0.05).T)
+        rows: list[list[Cell]] = [
+            [str(label), number(value), number(se), pvalue(p), number(lower), number(upper)]
+            for label, value, se, p, lower, upper in zip(self._labels, *columns)
+        ]
+        section = Section(rows, ["", "estimate", "std err", "p", "2.5%", "97.5%"])
+        scheme, notes = self._run.scheme, self._notes()
+        if scheme.method == "cluster" and scheme.units < FEW_CLUSTERS:
+            notes.append(
+                f"With {scheme.units} clusters these intervals tend to be too narrow. "
+                "Use method='wild-cluster'."
+            )
+        lead = f"{count(len(self._values), 'resample')}; {self._kind} intervals"
+        return Content(f"Bootstrap ({scheme.method})", [lead], [section], notes)
 
 
 _CURE = "Merge rare levels, or use method='wild', which keeps every row."

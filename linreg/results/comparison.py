@@ -1,10 +1,10 @@
 """Several fits side by side."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from linreg.arrays import Array
+from linreg.arrays import Array, ratio
 from linreg.covariance.covariance import Quantities
 from linreg.design.design import Design
 from linreg.errors import FormulaError, did_you_mean, listing
@@ -22,9 +22,30 @@ from linreg.render.content import (
 
 _FACTS = (
     *("Response", "Method", "n", "R²", "R² (uncentred)", "Within R²", "Pseudo R²", "Penalty"),
-    *("Standard errors", "Absorbed"),
+    *("First-stage F", "Standard errors", "Absorbed"),
 )
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"))
+
+
+class Resampled(NamedTuple):
+    """In place of ``Quantities``, when the tests and limits come from a bootstrap."""
+
+    value: Array
+    se: Array
+    pvalues: Array
+    limits: Callable[[float], Array]
+
+    def t(self) -> Array:
+        """Each estimate in its standard errors."""
+        return ratio(self.value, self.se)
+
+    def p(self) -> Array:
+        """The p-values."""
+        return self.pvalues
+
+    def interval(self, alpha: float) -> Array:
+        """The lower and the upper limits."""
+        return self.limits(alpha).T
 
 
 class ModelColumn(NamedTuple):
@@ -32,7 +53,7 @@ class ModelColumn(NamedTuple):
 
     design: Design
     values: Array
-    estimates: Quantities | None
+    estimates: Quantities | Resampled | None
     facts: dict[str, Cell]
 
 

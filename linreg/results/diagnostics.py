@@ -61,7 +61,7 @@ class Diagnostics(Printable):
 
     @property
     def _rows(self) -> Observations:
-        return self._observed.checked()
+        return self._observed.checked().as_series()
 
     @cached_property
     def _findings(self) -> list[Finding]:
@@ -244,7 +244,7 @@ class Diagnostics(Printable):
         >>> ols("mpg ~ horsepower", auto).fit().diagnostics.outliers().index.tolist()
         [320, 327]
         """
-        deletions = Deletions(self._rows)
+        deletions = Deletions(self._observed.checked())
         rows, pvalues = (
             deletions.worth_a_look(fraction("alpha", alpha)),
             deletions.outlier_pvalues()[1],

@@ -15,6 +15,7 @@ from linreg.choices import (
     Interval,
     Unseen,
 )
+from linreg.covariance.choose import OPTIONS, CovarianceChoice
 from linreg.covariance.covariance import Covariance, Quantities
 from linreg.data.kinds import InMemory, PerRow
 from linreg.errors import OptionError, UnavailableError
@@ -22,7 +23,11 @@ from linreg.fit.observations import Observations
 from linreg.fit.troubles import aliased_names, remarks, troubles
 from linreg.inference import hypotheses, means
 from linreg.inference.grid import Grid, reference_grid
-from linreg.inference.restrictions import describe_restriction, read_restrictions
+from linreg.inference.restrictions import (
+    describe_hypothesis,
+    describe_restriction,
+    read_restrictions,
+)
 from linreg.inference.slopes import slopes
 from linreg.inference.standardize import standardized_estimates
 from linreg.options import public
@@ -58,6 +63,10 @@ class InferentialResult(Result):
     ) -> None:
         super().__init__(model, observed, options, notes)
         self._covariance = covariance
+
+    @property
+    def _choice(self) -> CovarianceChoice:
+        return CovarianceChoice.of(**{k: v for k, v in self._options.items() if k in OPTIONS})
 
     @cached_property
     def _estimates(self) -> Quantities:
@@ -268,11 +277,11 @@ class InferentialResult(Result):
         """
         names, covariance = self._fit.design.names, self._covariance
         rows, nulls = read_restrictions(hypothesis, names)
-        test = hypotheses.joint_test(self._fit, covariance, rows, nulls)
-        null = ", ".join(f"{describe_restriction(r, names)} = {q:g}" for r, q in zip(rows, nulls))
-        null += f" (standard errors: {covariance.label})"
+        null = f"{describe_hypothesis(rows, nulls, names)} (standard errors: {covariance.label})"
         if self.use_t if use_f is None else use_f:
+            test = hypotheses.joint_test(self._fit, covariance, rows, nulls)
             return WaldTest("F", null, test.f, test.pvalue, test[1:], *test)
+        test = hypotheses.joint_test(self._fit, covariance.asymptotic(), rows, nulls)
         return WaldTest("Wald chi-squared", null, *test.as_chi2(), test.df_num, *test[:2], math.inf)
 
     def f_test(self, hypothesis: Hypothesis) -> WaldTest:
@@ -412,19 +421,9 @@ class InferentialResult(Result):
         [0.3047, 0.0015, 0.1377]
         """
         pairs = means.pairwise(self._fit, self._covariance, self._grid, factor, adjust, alpha)
-        value, se, _ = pairs.differences
-        return pd.DataFrame(
-            {
-                "first": pairs.first,
-                "second": pairs.second,
-                "estimate": value,
-                "se": se,
-                "t": pairs.differences.t(),
-                "pvalue": pairs.pvalues,
-                "lower": pairs.lower,
-                "upper": pairs.upper,
-            }
-        )
+        frame = estimates_frame(pairs.differences, alpha, None)
+        frame = frame.assign(pvalue=pairs.pvalues, lower=pairs.lower, upper=pairs.upper)
+        return pd.DataFrame({"first": pairs.first, "second": pairs.second}).join(frame)
 
     @cached_property
     def _row_statistics(self) -> dict[str, float]:

@@ -11,18 +11,20 @@ import pandas as pd
 
 from linreg import limits
 from linreg.arrays import Array, ratio
-from linreg.choices import CovType, Resampling
+from linreg.choices import CovType, Resampling, WildWeights
 from linreg.covariance.choose import CovarianceChoice
 from linreg.covariance.covariance import FTest
+from linreg.covariance.products import Clustering
 from linreg.data.kinds import InMemory, PerRow, Seed
 from linreg.diagnostics.influence import Deletions
 from linreg.diagnostics.residuals import describe_residuals
 from linreg.errors import OptionError, UnavailableError
 from linreg.fit import goodness
 from linreg.fit.observations import Observations
-from linreg.inference import bootstrap, nested
+from linreg.inference import bootstrap, nested, wild
 from linreg.inference.hypotheses import coefficients, overall_test
 from linreg.inference.resampling import Scheme
+from linreg.inference.restrictions import describe_hypothesis, read_restrictions
 from linreg.options import choice, fraction, generator, public, whole
 from linreg.render.content import Number, fixed, integer, number, pvalue, share
 from linreg.render.table import TableFrame
@@ -34,7 +36,8 @@ from linreg.results.inferential import InferentialResult, as_numbers, labels_of
 from linreg.results.influence import Influence
 from linreg.results.plotting import Plots
 from linreg.results.prediction import Prediction, Predictor
-from linreg.rows.sample import Sample
+from linreg.results.tests import Hypothesis, WildTest
+from linreg.rows.sample import NoRows, Sample
 from linreg.selection.single_terms import add_one, drop_one
 
 if TYPE_CHECKING:
@@ -69,7 +72,10 @@ class LeastSquaresResult(InferentialResult):
 
     @property
     def _method(self) -> str:  # type: ignore[override]
-        plain = "Least squares" if self._spec.plan.weights is None else "Weighted least squares"
+        plan = self._spec.plan
+        plain = "Least squares" if plan.weights is None else "Weighted least squares"
+        if plan.layout.weight_type != "precision":
+            plain = f"Least squares with {plan.layout.weight_type} weights"
         return self._fit.transform.method or plain
 
     @property
@@ -195,7 +201,7 @@ class LeastSquaresResult(InferentialResult):
     HC3_se = property(lambda self: self._robust_se("HC3"), doc="With e² / (1 - h)² for e².")
 
     def get_robustcov_results(
-        self, cov_type: CovType = "HC1", use_t: bool = True, **kwds: Any
+        self, cov_type: CovType | None = "HC1", use_t: bool = True, **kwds: Any
     ) -> Self:
         """The same fit with another covariance. Nothing is refitted.
 
@@ -204,7 +210,7 @@ class LeastSquaresResult(InferentialResult):
         cov_type, use_t
             As for ``fit``.
         **kwds
-            What ``fit`` takes as ``cov_kwds``.
+            ``cluster``, and what ``fit`` takes as ``cov_kwds``.
 
         Examples
         --------
@@ -212,11 +218,9 @@ class LeastSquaresResult(InferentialResult):
         >>> result.get_robustcov_results("cluster", groups="year").bse.round(4).tolist()
         [2.7621, 0.0007]
         """
-        chosen = CovarianceChoice.of(cov_type, kwds, use_t)
-        covariance, options = (
-            chosen.announced(self._rows),
-            {**self._options, **chosen.options},
-        )
+        cluster = kwds.pop("cluster", None)
+        chosen = CovarianceChoice.of(cov_type, kwds, use_t, cluster)
+        covariance, options = chosen.announced(self._rows), {**self._options, **chosen.options}
         return type(self)(self.model, self._observed, covariance, options, self._notes)
 
     @property
@@ -314,11 +318,6 @@ class LeastSquaresResult(InferentialResult):
         changes = add_one(self._rows, self._choice, self._spec, text)
         return anova.by_change(f"Adding one term: {self._spec.description}", changes)
 
-    @property
-    def _choice(self) -> CovarianceChoice:
-        options = self._options
-        return CovarianceChoice.of(options["cov_type"], options["cov_kwds"], options["use_t"])
-
     def fixed_effects(self) -> dict[str, pd.Series]:
         """The absorbed effects, by factor and level.
 
@@ -350,15 +349,15 @@ class LeastSquaresResult(InferentialResult):
             The number of resamples.
         method : {"pairs", "residual", "wild", "cluster", "wild-cluster", "block"}, optional
             Resample rows, residuals, the residuals' signs, whole clusters, the clusters' signs,
-            or moving blocks of rows. By default clusters if the fit has them, blocks under HAC,
-            and otherwise rows.
+            or moving blocks of rows. By default the fit's clusters or the model's unit, blocks
+            under HAC or with a time alone, and otherwise rows.
         statistic : callable, optional
             From a result to a number, Series, dict or array; by default the coefficients.
         seed : int or Generator, optional
         groups : str, Series or array, optional
             The clusters; by default those of the fit's covariance.
         block_length : int, optional
-            By default the cube root of the number of rows, or enough to span HAC's lags.
+            By default the cube root of the number of rows or times, or enough to span HAC's lags.
 
         Examples
         --------
@@ -366,26 +365,66 @@ class LeastSquaresResult(InferentialResult):
         >>> result.bootstrap(seed=1).bse.round(2).tolist()
         [0.86, 0.01]
         """
-        n, observed, dependence = (
-            whole("n", n, 2, limits.RESAMPLES),
-            self._rows,
-            self._covariance.dependence,
-        )
-        sample = observed.rows.in_memory("The bootstrap")
-        scheme = Scheme.of(sample, dependence, method, groups, block_length)
+        n, observed = whole("n", n, 2, limits.RESAMPLES), self._rows.repeated("The bootstrap")
+        dependence = self._covariance.dependence
+        scheme = Scheme.of(observed.sample, dependence, method, groups, block_length)
         if statistic is None:
             run = bootstrap.Bootstrap(observed, scheme, None)
-            return BootstrapResult(run, run.replicates(n, generator(seed)), self._names)
+            return BootstrapResult(run, n, generator(seed), self._names, self._column)
 
         def measure(refit: Observations, chosen: CovarianceChoice) -> Array:
             model = self.model._on(self._spec.part(refit.estimate.design, refit.rows, True))
             options = {**self._options, **chosen.options}
             return as_numbers(statistic(type(self)(model, refit, chosen.estimate(refit), options)))
 
-        each = bootstrap.with_covariance(measure, self._choice, dependence, sample, scheme)
+        each = bootstrap.with_covariance(measure, self._choice, dependence, observed.sample, scheme)
         run, example = bootstrap.Bootstrap(observed, scheme, each), statistic(self)
         labels = ["statistic"] if np.isscalar(example) else labels_of(example)
-        return BootstrapResult(run, run.replicates(n, generator(seed)), labels)
+        return BootstrapResult(run, n, generator(seed), labels, None)
+
+    def wild_test(
+        self,
+        hypothesis: Hypothesis,
+        n: int = 9999,
+        weights: WildWeights | None = None,
+        seed: Seed = None,
+    ) -> WildTest:
+        """Test by the wild cluster bootstrap of t, with the null imposed. It suits few clusters.
+
+        Each draw multiplies each cluster's restricted residuals by one random weight. The p-value
+        is the share of draws, that of the data included, with a t at least as far from 0.
+
+        Parameters
+        ----------
+        hypothesis
+            As for ``t_test``. Several restrictions are tested jointly.
+        n : int
+            The number of draws.
+        weights : {"rademacher", "webb"}, optional
+            Signs, in every pattern if there are at most ``n``; or Webb's six values, which are the
+            default under 12 clusters.
+        seed : int or Generator, optional
+
+        Examples
+        --------
+        >>> result = ols("mpg ~ weight + acceleration", auto).fit(cluster="year")
+        >>> round(result.wild_test("acceleration = 0").pvalue, 3)
+        0.045
+        """
+        fit, ways = self._fit, self._covariance.dependence.clusters
+        if len(ways) != 1 or fit.transform.mixes_rows:
+            raise UnavailableError(
+                "wild_test is for ols with one way of clusters: fit(cluster='firm')."
+            )
+        if isinstance(self._observed.rows, NoRows):
+            self._observed.rows.in_memory("wild_test")
+        rows, nulls = read_restrictions(hypothesis, fit.design.names)
+        draws = wild.Draws(whole("n", n, 1, limits.RESAMPLES), weights, generator(seed))
+        found, limits_at = wild.test(
+            Clustering(self._rows, ways[0]), self._covariance, rows, nulls, draws
+        )
+        null = describe_hypothesis(rows, nulls, fit.design.names)
+        return WildTest("Wild cluster bootstrap", null, *found[:2], None, found[2], limits_at)
 
     def simulate(self, n: int = 1, seed: Seed = None) -> pd.DataFrame:
         """Draw ``n`` responses from the fitted model, with normal errors; one in each column.
@@ -395,8 +434,9 @@ class LeastSquaresResult(InferentialResult):
         >>> ols("mpg ~ horsepower", auto).fit().simulate(3, seed=1).shape
         (392, 3)
         """
-        draws = bootstrap.simulate(self._rows, whole("n", n), generator(seed))
-        return pd.DataFrame(draws, self._observed.rows.in_memory("Simulation").index, copy=False)
+        observed = self._rows.repeated("Simulation")
+        draws = bootstrap.simulate(observed, whole("n", n), generator(seed))
+        return pd.DataFrame(draws, observed.sample.index, copy=False)
 
     def get_influence(self) -> Influence:
         """Leverage, studentized residuals, Cook's distance and the other deletion measures.
@@ -484,7 +524,7 @@ class LeastSquaresResult(InferentialResult):
             ("Adjusted R²", number(self.rsquared_adj, places)),
             ("Residual std err", number(self.rse, digits)),
             ("Residual df", integer(self.df_resid)),
-            (f"{name} ({test.df_num}, {round(test.df_denom, 1):.12g})", number(test.f, digits)),
+            (summary.f_label(name, test), number(test.f, digits)),
             ("p of F", pvalue(test.pvalue)),
             ("AIC", fixed(self.aic, 1)),
             ("BIC", fixed(self.bic, 1)),
@@ -508,7 +548,9 @@ class LeastSquaresResult(InferentialResult):
         parts = super()._description(digits).noting(*summary.collinearity_notes(self._fit))
         if not self._row_statistics:
             return parts
-        is_weighted = self._spec.plan.weights is not None or self._fit.transform.mixes_rows
+        plan = self._spec.plan
+        is_weighted = plan.weights is not None and plan.layout.weight_type != "frequency"
+        is_weighted |= self._fit.transform.mixes_rows
         return parts._replace(checks=[summary.residual_section(self._row_statistics, is_weighted)])
 
     def _column(self, digits: int) -> ModelColumn:

@@ -6,6 +6,7 @@ from typing import Any
 from linreg.covariance.covariance import Covariance, Quantities
 from linreg.diagnostics.influence import require_noise
 from linreg.errors import LimitError, UnavailableError
+from linreg.fit.estimate import Estimate
 from linreg.fit.observations import Observations
 from linreg.options import fraction, public
 from linreg.plots import canvas, checks, terms
@@ -15,7 +16,52 @@ _MOST_PANELS = 36
 
 
 @public
-class Plots:
+class CoefficientPlots:
+    """The plot that needs only estimates and their intervals."""
+
+    def __init__(self, fit: Estimate, estimates: Callable[[bool], Quantities]) -> None:
+        self._fit, self._estimates = fit, estimates
+
+    def coefficients(
+        self,
+        term: str | Sequence[str] | None = None,
+        ax: Any = None,
+        standardized: bool = False,
+        alpha: float = 0.05,
+    ) -> Any:
+        """Coefficients with their intervals; by default all but the intercept.
+
+        A single term that has a coefficient for each of some ordered levels, as in an event study,
+        is drawn along those levels, with the reference at 0.
+
+        Examples
+        --------
+        >>> ols("mpg ~ year", auto).fit().plot.coefficients().get_xlabel()
+        'Estimate and 95% interval'
+        """
+        columns = self._columns(term)
+        names = [self._fit.design.names[at] for at in columns]
+        unit = "Standardized estimate" if standardized else "Estimate"
+        estimates = self._estimates(standardized).take(columns)
+        if isinstance(term, str) and (axis := terms.level_axis(self._fit, columns)):
+            return terms.along_levels(ax, axis, estimates, alpha, unit)
+        return terms.coefficients(ax, names, estimates, alpha, unit)
+
+    def _columns(self, wanted: str | Sequence[str] | None) -> list[int]:
+        design = self._fit.design
+        if wanted is None:
+            return [
+                at for at, name in enumerate(design.names) if name not in ("Intercept", "const")
+            ]
+        names = [wanted] if isinstance(wanted, str) else wanted
+        for name in names:
+            if not design.find(name):
+                raise terms.nothing_to_draw(name, list(design.named))
+        return [at for name in names for at in design.find(name)]
+
+
+@public
+class Plots(CoefficientPlots):
     """The plots of a least-squares fit. They need matplotlib, and change no global style.
 
     Each takes ``ax``, the axes to draw on, and returns them; a plot of several panels takes one
@@ -37,8 +83,12 @@ class Plots:
         covariance: Covariance,
         estimates: Callable[[bool], Quantities],
     ) -> None:
-        self._observed, self._fit = observed, observed.estimate
-        self._covariance, self._estimates = covariance, estimates
+        super().__init__(observed.estimate, estimates)
+        self._rows, self._covariance = observed, covariance
+
+    @property
+    def _observed(self) -> Observations:
+        return self._rows.as_series()
 
     def __call__(self, ax: Any = None, labels: int = 3) -> Any:
         """R's four panels: residuals, normal Q-Q, scale-location and leverage."""
@@ -160,39 +210,6 @@ class Plots:
         'mpg'
         """
         return effect(self._observed, self._covariance, ax, variable, by, fraction("alpha", alpha))
-
-    def coefficients(
-        self,
-        term: str | Sequence[str] | None = None,
-        ax: Any = None,
-        standardized: bool = False,
-        alpha: float = 0.05,
-    ) -> Any:
-        """Coefficients with their intervals; by default all but the intercept.
-
-        Examples
-        --------
-        >>> ols("mpg ~ year", auto).fit().plot.coefficients().get_xlabel()
-        'Estimate and 95% interval'
-        """
-        columns = self._columns(term)
-        names = [self._fit.design.names[at] for at in columns]
-        unit = "Standardized estimate" if standardized else "Estimate"
-        return terms.coefficients(
-            ax, names, self._estimates(standardized).take(columns), alpha, unit
-        )
-
-    def _columns(self, wanted: str | Sequence[str] | None) -> list[int]:
-        design = self._fit.design
-        if wanted is None:
-            return [
-                at for at, name in enumerate(design.names) if name not in ("Intercept", "const")
-            ]
-        names = [wanted] if isinstance(wanted, str) else wanted
-        for name in names:
-            if not design.find(name):
-                raise terms.nothing_to_draw(name, list(design.named))
-        return [at for name in names for at in design.find(name)]
 
 
 def _grid(ax: Any, items: Sequence[Any], draw: Callable[[Any, Any], Any]) -> Any:

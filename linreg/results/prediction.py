@@ -17,6 +17,7 @@ from linreg.covariance.covariance import Covariance, Quantities
 from linreg.data.kinds import InMemory, PerRow
 from linreg.data.sources import DaskSource
 from linreg.data.table import as_table
+from linreg.design.plan import Plan
 from linreg.errors import OptionError, UnavailableError, warn
 from linreg.fit.estimate import Estimate
 from linreg.fit.observations import Observations
@@ -59,7 +60,7 @@ class Predictor:
                 "quantreg with q=[0.025, 0.975] brackets single observations."
             )
         covariance, plan = self.covariance if interval else None, self.spec.plan
-        arguments = self.observed.estimate, covariance, request, plan.weights
+        arguments = self.observed.estimate, covariance, request, plan
         if new is None and isinstance(self.spec.data, DaskSource):
             new = self.spec.data.frame
         if not nw.dependencies.is_dask_dataframe(new):
@@ -86,18 +87,18 @@ def _partition(
     fit: Estimate,
     covariance: Covariance | None,
     request: Request,
-    weights: Any,
+    plan: Plan,
     frame: pd.DataFrame,
 ) -> pd.Series | pd.DataFrame:
     sample = new_sample(fit.design, as_table(frame, lasting=False), unseen=request.unseen)
-    return _labelled(fit, covariance, request, weights, sample, False)
+    return _labelled(fit, covariance, request, plan, sample, False)
 
 
 def _labelled(
     fit: Estimate,
     covariance: Covariance | None,
     request: Request,
-    fitted_with: PerRow | None,
+    plan: Plan,
     sample: Sample,
     is_own: bool,
 ) -> pd.Series | pd.DataFrame:
@@ -108,7 +109,7 @@ def _labelled(
             found.mean if is_own else spread_out(sample, found.mean), index, copy=False
         )
     is_single = request.interval == "prediction"
-    noise = noise_variance(fit, sample, request.weights, fitted_with) if is_single else 0.0
+    noise = noise_variance(fit, sample, request.weights, plan) if is_single else 0.0
     columns = with_intervals(found, noise, request.alpha)
     return pd.DataFrame(
         columns if is_own else spread_out(sample, columns), index, _COLUMNS.view(), copy=False
@@ -137,7 +138,7 @@ class Prediction:
         fit, sample = predictor.observed.estimate, predictor.sample(new)
         found, self._lacking = predict_rows(fit, sample, predictor.covariance), None
         try:
-            noise = noise_variance(fit, sample, weights, predictor.spec.plan.weights)
+            noise = noise_variance(fit, sample, weights, predictor.spec.plan)
         except OptionError as error:
             noise, self._lacking = np.nan, str(error)
         self._df = found.df

@@ -71,7 +71,7 @@ class RobustResult(InferentialResult):
 
     @cached_property
     def _row_statistics(self) -> dict[str, float]:
-        return {"below half weight": float(np.count_nonzero(self._weights < 0.5))}
+        return {"below half weight": self._observed.sample.total(self._weights < 0.5)}
 
     def _record(self) -> Record:
         return super()._record() | {"scale": self.scale, "iterations": self.iterations}

@@ -168,6 +168,11 @@ class MultivariateResult(SeveralResults[LeastSquaresResult]):
         >>> result.manova().loc["C(origin)", ["df_num", "df_denom"]].tolist()
         [4.0, 776.0]
         """
+        if (covariance := next(iter(self.values()))._covariance).is_robust:
+            raise UnavailableError(
+                f"MANOVA assumes independent rows of equal variance, and this fit's errors are "
+                f"{covariance.label}. Use anova on each response, or fit with cov_type='nonrobust'."
+            )
         fits = [result._fit for result in self.values()]
         rows = dict(manova(fits, self._effects, self._residual, typ, test))
         columns = ["statistic", "F", "df_num", "df_denom", "pvalue"]

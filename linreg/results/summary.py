@@ -1,12 +1,13 @@
 """What a summary says."""
 
+import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from linreg.arrays import Array
-from linreg.covariance.covariance import Covariance, Quantities
+from linreg.covariance.covariance import Covariance, FTest, Quantities
 from linreg.diagnostics.collinearity import collinear_terms
 from linreg.errors import OptionError, count, listing
 from linreg.fit.estimate import Estimate
@@ -122,7 +123,22 @@ def estimates_section(
         rows.append([name, number(value, places), spread[0], *tests, *spread[1:]])
     statistic = "z" if np.isinf(estimates.df).all() else "t"
     limits = f"{50 * alpha:g}%", f"{100 - 50 * alpha:g}%"
-    return Section(rows, ["", "estimate", "std err", statistic, "p", *limits])
+    header = ["", "estimate", "std err", statistic, "p", *limits]
+    if isinstance(estimates.df, np.ndarray):
+        header.insert(4, "df")
+        for row, df in zip(rows, estimates.df.tolist()):
+            row.insert(4, fixed(df, 1) if df == df else BLANK)
+    return Section(rows, header)
+
+
+def f_label(name: str, test: FTest) -> str:
+    """``F (2, 388)``."""
+    return name if math.isnan(test.df_denom) else f"{name} ({degrees_text(test[1:])})"
+
+
+def degrees_text(degrees: Any) -> str:
+    """Degrees of freedom, with a decimal only where there is one."""
+    return ", ".join(f"{round(float(each), 1):.12g}" for each in np.ravel(degrees))
 
 
 def values_section(names: Sequence[str], columns: dict[str, Array], digits: int) -> Section:

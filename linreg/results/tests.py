@@ -1,6 +1,6 @@
 """The outcomes of tests."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -9,10 +9,11 @@ import pandas as pd
 
 from linreg.arrays import Array
 from linreg.covariance.covariance import Quantities
-from linreg.options import public
+from linreg.errors import UnavailableError
+from linreg.options import fraction, public
 from linreg.render.content import Content, Section, number, pvalue
 from linreg.render.table import FormattedTable, Printable
-from linreg.results.summary import estimates_section
+from linreg.results.summary import degrees_text, estimates_section
 
 Hypothesis: TypeAlias = str | Mapping[str, float] | Sequence[Any] | pd.DataFrame | pd.Series | Array
 
@@ -47,7 +48,7 @@ class HypothesisTest(Printable):
     df: float | tuple[float, float] | None = None
 
     def _content(self) -> Content:
-        df = ", ".join(f"{each:.0f}" for each in np.ravel([] if self.df is None else self.df))
+        df = "" if self.df is None else degrees_text(self.df)
         section = Section(
             [[number(self.statistic), df, pvalue(self.pvalue)]], ["statistic", "df", "p"]
         )
@@ -80,8 +81,8 @@ class ContrastTests(Printable):
     effect, sd, tvalue, statistic, pvalue : ndarray
         Each combination's estimate, standard error, t against its null value (twice) and p.
         As in statsmodels, ``pvalue`` is a number if there is one combination.
-    df_denom : float
-        The degrees of freedom.
+    df_denom : float or ndarray
+        The degrees of freedom; under CR2, those of each combination.
 
     Examples
     --------
@@ -104,9 +105,8 @@ class ContrastTests(Printable):
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """A row for each combination, with statsmodels' column names."""
         names = ["coef", "std err", "t", "P>|t|", "Conf. Int. Low", "Conf. Int. Upp."]
-        return estimates_frame(self._estimates, alpha, self._names, self._nulls).set_axis(
-            names, axis=1
-        )
+        frame = estimates_frame(self._estimates, alpha, self._names, self._nulls)
+        return frame.rename(columns=dict(zip(frame.columns, names)))
 
     def summary(self, alpha: float = 0.05) -> FormattedTable:
         """The tests as a table."""
@@ -120,10 +120,47 @@ class ContrastTests(Printable):
         )
 
 
+@public
+@dataclass(frozen=True, repr=False)
+class WildTest(HypothesisTest):
+    """The outcome of ``wild_test``.
+
+    Attributes
+    ----------
+    statistic : float
+        t, or F for several restrictions, with the clusters' scores not corrected.
+    draws : int
+        The number of patterns of weights, that of the data included.
+    """
+
+    draws: int = 0
+    _limits: Callable[[float], Array] | None = None
+
+    def conf_int(self, alpha: float = 0.05) -> Array:
+        """The two limits of the values that the test does not reject; infinite if it cannot.
+
+        Examples
+        --------
+        >>> test = ols("mpg ~ horsepower", auto).fit(cluster="year").wild_test("horsepower = 0")
+        >>> test.conf_int().round(2).tolist()
+        [-0.22, -0.12]
+        """
+        if self._limits is None:
+            raise UnavailableError("An interval is for one restriction. Test each on its own.")
+        return self._limits(fraction("alpha", alpha))
+
+    def _content(self) -> Content:
+        section = Section(
+            [[number(self.statistic), f"{self.draws:,}", pvalue(self.pvalue)]],
+            ["statistic", "draws", "p"],
+        )
+        return Content(f"{self.name} test", [f"Null hypothesis: {self.null}"], [section])
+
+
 def estimates_frame(
     estimates: Quantities, alpha: float, index: Any, nulls: Any = 0.0
 ) -> pd.DataFrame:
-    """The one shape of every frame of estimates."""
+    """The one shape of every frame of estimates. It has ``df`` if each row has its own."""
     columns = (
         estimates.value,
         estimates.se,
@@ -131,6 +168,6 @@ def estimates_frame(
         estimates.p(nulls),
         *estimates.interval(alpha),
     )
-    return pd.DataFrame(
-        np.array(columns).T, index, ["estimate", "se", "t", "pvalue", "lower", "upper"]
-    )
+    names = ["estimate", "se", "t", "pvalue", "lower", "upper"]
+    frame = pd.DataFrame(np.array(columns).T, index, names)
+    return frame.assign(df=estimates.df) if isinstance(estimates.df, np.ndarray) else frame

@@ -1,6 +1,7 @@
 """Building the one estimation sample from a table, and new rows for prediction."""
 
 import dataclasses
+from collections.abc import Callable
 
 import numpy as np
 
@@ -24,12 +25,12 @@ def build_sample(plan: Plan, table: Table, training: Array | None = None) -> Sam
     """Evaluate every variable once and settle the design.
 
     As in R, a transform learns from every row that has its input, complete or not. Rows outside
-    the subset, or outside the mask ``training``, teach it nothing.
+    the subset, or outside the positions ``training``, teach it nothing.
     """
     exclusions = Exclusions.of(plan, table)
     if not len(table) or (exclusions.kept is not None and not exclusions.kept.any()):
         raise no_rows(exclusions.dropped)
-    learned_from = exclusions.kept if training is None else training
+    learned_from = exclusions.learning_rows if training is None else lambda: training
     learned = [
         _learn(recipe, table, wanted, learned_from)
         for recipe, wanted in zip(plan.recipes, plan.wanted())
@@ -64,13 +65,14 @@ def build_sample(plan: Plan, table: Table, training: Array | None = None) -> Sam
 
 
 def _learn(
-    recipe: Recipe, table: Table, wanted: str | None, learned_from: Array | None
+    recipe: Recipe, table: Table, wanted: str | None, learned_from: Callable[[], Array | None]
 ) -> tuple[Values, Variable]:
     state = LearnedState("learn")
     values = evaluate(recipe, table, state, wanted)
-    if state.states and learned_from is not None:
+    # A lag reads rows that are not used, so what is made from one learns from them too.
+    if state.states and not recipe.layout and (rows := learned_from()) is not None:
         state = LearnedState("learn")
-        evaluate(recipe, table.part(recipe.columns, np.flatnonzero(learned_from)), state, wanted)
+        evaluate(recipe, table.part(recipe.columns, rows), state, wanted)
         values = evaluate(recipe, table, LearnedState("replay", state.states), wanted)
     spot_check = SpotCheck.of(recipe, table, values) if values.opaque else None
     if spot_check and values.doubtful is not None and spot_check.agrees(recipe, state.states):
@@ -112,11 +114,13 @@ def new_sample(
 ) -> Sample:
     """The complete rows of new data, evaluated as at the fit."""
     exclusions = Exclusions(table)
-    skipped = 0 if with_response else len(design.formula.responses)
-    data: list[Array | None] = [None] * skipped
-    for variable in design.variables[skipped:]:
-        values, missing = variable.replay(table, "serve" if unseen == "nan" else "predict")
-        data.append(values)
+    wanted = set(design.predictors).union(
+        *design.absorbed, *design.slopes, [0] if with_response else []
+    )
+    data: list[Array | None] = [None] * len(design.variables)
+    for at in sorted(wanted):
+        variable = design.variables[at]
+        data[at], missing = variable.replay(table, "serve" if unseen == "nan" else "predict")
         if missing is not None:
             exclusions.drop(missing, f"missing {variable.label}")
     return Sample(design, table, data, exclusions.rows, None, exclusions.dropped)

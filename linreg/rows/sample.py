@@ -14,6 +14,7 @@ import pandas as pd
 from linreg import limits
 from linreg.arrays import Array
 from linreg.data.columns import Column, take
+from linreg.data.panel import Layout, Timeline
 from linreg.data.table import Table
 from linreg.design.design import Design, Monomial
 from linreg.errors import DataError, LimitError, UnavailableError
@@ -30,6 +31,8 @@ MIN_BLOCK_ROWS = 2048
 
 class RowSource(ABC):
     """Rows that can be passed over again: one ``Sample``, or a stream of them."""
+
+    layout = Layout()
 
     @abstractmethod
     def reduce(
@@ -83,6 +86,8 @@ class Sample(RowSource):
     dropped: dict[str, int] = field(default_factory=dict)
     most_block_rows: int | None = None
     errors: Errors | None = None  # how the errors of the rows are correlated, if they are
+    layout: Layout = Layout()  # noqa: RUF009
+    drawn_timeline: Timeline | None = None  # for a resample, whose rows have new places
 
     def __len__(self) -> int:
         return len(self.table) if self.rows is None else len(self.rows)
@@ -106,8 +111,15 @@ class Sample(RowSource):
         if design is self.design:
             return self
         values = dict(zip(self.design.formula.variables, self.values))
+        if design.computed_response is not None:
+            values[design.formula.responses[0]] = self._design_column(*design.computed_response)
         kept = [values[variable] for variable in design.formula.variables]
         return dataclasses.replace(self, design=design, values=kept)
+
+    def _design_column(self, design: Design, column: int) -> Array:
+        full = np.full(len(self.table), np.nan)
+        full[self.positions] = self.under(design).times(np.eye(1, len(design.names), column)[0])
+        return full
 
     @property
     def index(self) -> pd.Index:
@@ -123,7 +135,47 @@ class Sample(RowSource):
         """Some of the rows, by position among those used; they may repeat."""
         weights = None if self.weights is None else self.weights[rows]
         positions = rows if self.rows is None else self.rows[rows]
-        return Sample(self.design, self.table, self.values, positions, weights)
+        timeline = self.drawn_timeline and self.drawn_timeline.take(rows)
+        return Sample(
+            self.design,
+            self.table,
+            self.values,
+            positions,
+            weights,
+            layout=self.layout,
+            drawn_timeline=timeline,
+        )
+
+    @property
+    def counts(self) -> Array | None:
+        """How many identical rows each stands for; None if one."""
+        return self.weights if self.layout.weight_type == "frequency" else None
+
+    @property
+    def shares(self) -> Array | None:
+        """How much of the population each row stands for, in an average; None if equally."""
+        return None if self.layout.weight_type == "precision" else self.weights
+
+    def total(self, values: Array) -> float:
+        """The sum of a value for each row, with each as often as it counts."""
+        return float(values.sum() if self.counts is None else self.counts.dot(values))
+
+    def repeated(self) -> "Sample":
+        """Each row as often as it counts, for what has no formula in counts."""
+        if self.counts is None:
+            return self
+        rows = repeat(self.positions, self.counts, "This")
+        return dataclasses.replace(self, rows=rows, weights=None)
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        """The unit and the time of each row."""
+        return self.drawn_timeline or self.layout.timeline(self.table).take(self.rows)
+
+    @cached_property
+    def derived(self) -> dict[str, Any]:
+        """A place for what several passes over these rows would each work out."""
+        return {}
 
     def on_rows_of(self, other: "Sample") -> "Sample":
         """This design on the rows and the response of another sample of the same table."""
@@ -168,6 +220,12 @@ class Sample(RowSource):
     def root_weights(self) -> Array | None:
         """What the rows are multiplied by to have equal variance."""
         return None if self.weights is None else np.sqrt(self.weights)
+
+    def roots(self, span: slice = slice(None)) -> Array | float:
+        """What one copy of each of some rows is multiplied by to have equal variance."""
+        return (
+            1.0 if self.root_weights is None or self.counts is not None else self.root_weights[span]
+        )
 
     @cached_property
     def whitened(self) -> Array:
@@ -250,6 +308,16 @@ class Sample(RowSource):
         for span, block in self.blocks():
             matrix[span] = block
         return matrix
+
+
+def repeat(rows: Array, counts: Array, purpose: str) -> Array:
+    """Each of ``rows`` as often as its count, unless that is past the limit."""
+    if counts.sum() > limits.REPEATED_ROWS:
+        raise LimitError(
+            f"{purpose} has to repeat each row as often as it counts, which gives "
+            f"{counts.sum():,.0f} rows; the limit is {limits.REPEATED_ROWS:,}."
+        )
+    return np.repeat(rows, counts.astype(np.intp))
 
 
 def allocate(rows: int, columns: int, what: str) -> Array:

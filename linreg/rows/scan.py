@@ -20,6 +20,7 @@ from linreg.errors import DataError, UnavailableError
 from linreg.rows.build import describe, with_levels
 from linreg.rows.exclusions import SINGLETONS, Exclusions, absorbed_groups, no_rows
 from linreg.variables.moments import Moments
+from linreg.variables.recipe import Recipe
 from linreg.variables.spot_check import SpotCheck
 from linreg.variables.state import Key, LearnedState, Unsettled
 from linreg.variables.values import Values, evaluate
@@ -109,16 +110,13 @@ def scan(plan: Plan, reader: Reader) -> tuple[list[Variable], Singletons]:
 def _scan_chunk(
     plan: Plan, states: list[dict[Key, Any]], singletons: Singletons, table: Table
 ) -> _Scan:
-    exclusions, found, evaluated = Exclusions.of(plan, table), _Scan(), []
-    learned_from = exclusions.rows
-    if learned_from is not None and not len(learned_from):
+    exclusions, found, evaluated = Exclusions.of(plan, table, is_chunk=True), _Scan(), []
+    if exclusions.kept is not None and not exclusions.kept.any():
         return _Scan(dropped=Counter(exclusions.dropped))
     for at, (recipe, wanted) in enumerate(zip(plan.recipes, plan.wanted())):
         state = LearnedState("scan", states[at])
         try:
-            if learned_from is not None and recipe.expression.tree is not None:
-                evaluate(recipe, table.part(recipe.columns, learned_from), state, wanted)
-            evaluated.append(values := evaluate(recipe, table, state, wanted))
+            evaluated.append(values := _evaluate(recipe, exclusions, state, wanted))
         except Unsettled as unsettled:
             found.unsettled[at, unsettled.key] = unsettled.moments
             continue
@@ -135,9 +133,25 @@ def _scan_chunk(
     if rows is None or len(rows):
         found.seen = [_see(values, rows) for values in evaluated]
         for codes, cells in _absorbed_cells(plan, evaluated):
-            counts = np.bincount(codes if rows is None else codes[rows], minlength=len(cells))
+            counts = np.bincount(
+                codes if rows is None else codes[rows],
+                exclusions.counts(rows),
+                minlength=len(cells),
+            )
             found.cells.append(+Counter(dict(zip(cells, counts.tolist()))))
     return found
+
+
+def _evaluate(
+    recipe: Recipe, exclusions: Exclusions, state: LearnedState, wanted: str | None
+) -> Values:
+    """The values of a whole chunk, unless something is still to be learned from its rows."""
+    try:
+        return evaluate(recipe, exclusions.table, state, wanted)
+    except Unsettled:
+        if (rows := exclusions.learning_rows()) is not None:
+            evaluate(recipe, exclusions.table.part(recipe.reads, rows), state, wanted)
+        raise
 
 
 def _see(values: Values, rows: Array | None) -> _Seen:

@@ -9,6 +9,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import pandas as pd
 
+from linreg import limits
 from linreg.caller import user_scope
 from linreg.data.kinds import Data
 from linreg.data.sources import Source, as_source
@@ -96,14 +97,12 @@ class Specification:
         header = held.header if isinstance(held, Source) else held
         if self.data is None:
             # Text from a file must not come to mean something else among the caller's names.
-            saved = dict(pair for recipe in old.recipes for pair in outside_names(recipe))
+            saved = dict(pair for recipe in old.all_recipes for pair in outside_names(recipe))
             scope: Mapping[str, Any] = as_scope(saved)
         else:
             scope = ChainMap(old.scope, user_scope())  # type: ignore[arg-type]
-        plan = make_plan(
-            updated(old.formula, text), header, scope, old.weights, old.subset, old.missing
-        )
-        for recipe in plan.recipes if self.data is None else ():
+        plan = make_plan(updated(old.formula, text), header, scope, **old.options)
+        for recipe in plan.all_recipes if self.data is None else ():
             require_safe(recipe, saved)
         spec = Specification.of(plan.under(plan.formula.reduced(plan.formula.terms)), held)
         if not self.is_resample or data is not None:
@@ -126,11 +125,11 @@ class Specification:
 
 
 # The options that may be given as a value for each row.
-BY_ROW = ("weights", "subset", "sigma", "groups", "folds")
+BY_ROW = ("weights", "subset", "sigma", "groups", "cluster", "folds")
 
 
 def is_by_row(value: object) -> bool:
     """Whether one of those options holds values, and not the names of columns."""
-    if isinstance(value, list | tuple) and len(value) <= 4:
-        return any(map(pd.api.types.is_list_like, value))
+    if isinstance(value, list | tuple) and len(value) <= limits.WAYS_OF_CLUSTERING:
+        return not all(isinstance(part, str) for part in value)
     return pd.api.types.is_list_like(value)

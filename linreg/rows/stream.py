@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from linreg.data.chunks import Source
+from linreg.data.panel import Layout
 from linreg.data.reader import Reader
 from linreg.data.table import Table
 from linreg.design.design import Design, lay_out
@@ -31,7 +32,7 @@ class ChunkBuilder:
 
     @np.errstate(all="ignore")
     def build(self, table: Table) -> Sample:
-        exclusions, variables = Exclusions.of(self.plan, table), self.full.variables
+        exclusions, variables = Exclusions.of(self.plan, table, is_chunk=True), self.full.variables
         evaluated = [
             evaluate(v.recipe, table, LearnedState("replay", v.states), v.wanted) for v in variables
         ]
@@ -84,6 +85,10 @@ class Stream(RowSource):
             "Use predict() on one chunk at a time, or fit a sample that fits in memory."
         )
 
+    @property
+    def layout(self) -> Layout:  # type: ignore[override]
+        return self.builder.plan.layout
+
     def require_order(self, purpose: str) -> None:
         source = self.reader.source
         if reason := source.why_unordered():
@@ -106,7 +111,9 @@ def _apply(builder: ChunkBuilder, summarize: Callable[[Sample], Any], table: Tab
 def build_stream(plan: Plan, source: Source) -> tuple[Design, Stream]:
     """Settle the design over all chunks."""
     if not all(given is None or isinstance(given, str) for given in (plan.weights, plan.subset)):
-        raise OptionError("For data read in chunks, give weights and subset as column names.")
+        raise OptionError(
+            "For data read in chunks, give weights and subset as column names or code."
+        )
     reader = Reader(source)
     variables, singletons = scan(plan, reader)
     design = lay_out(plan.formula, variables)

@@ -11,7 +11,8 @@ import pandas as pd
 
 from linreg import limits
 from linreg.arrays import Array
-from linreg.covariance.dependence import Dependence, cluster_codes
+from linreg.covariance.dependence import Dependence
+from linreg.covariance.grouping import grouping
 from linreg.data.align import per_row
 from linreg.data.columns import kind_of
 from linreg.data.misread import not_numbers
@@ -60,23 +61,44 @@ class Folds:
             yield part, others[0].merge(others[1]) if others[1:] else others[0], own[part]
 
 
-def kept_together(samples: list[Sample], dependences: list[Dependence]) -> tuple[Any, bool | None]:
-    """The ``groups`` and the ``time`` of folds that follow the first fit with dependent rows."""
-    dependence = next((each for each in dependences if not each.is_independent), Dependence())
-    if dependence.lags is not None:
-        return None, True
-    if (groups := dependence.groups("a fold")) is None:
-        return None, None
-    # A model with a level for each cluster can predict only clusters that it has seen.
-    clusters = cluster_codes(samples[0], groups)[0]
+def following(
+    samples: list[Sample],
+    dependences: list[Dependence],
+    folds: Any,
+    groups: Any = None,
+    seed: Any = 0,
+    repeats: int = 1,
+    time: Any = None,
+) -> tuple[list[Folds], Any]:
+    """Folds and their groups. Unless the user says otherwise, they follow the first dependence
+    that a fit or a model has."""
+    first = samples[0]
+    is_open = np.ndim(folds) == 0 and folds not in first.table.names
+    if groups is None and time is None and is_open:
+        told = (Dependence().or_that_of(sample.layout) for sample in samples)
+        dependence = next((d for d in (*dependences, *told) if not d.is_independent), Dependence())
+        groups = dependence.groups("a fold")
+        if groups is not None and _has_level_for_each(samples, grouping(first, groups).codes):
+            groups = None  # such a model can predict only clusters that it has seen
+        elif groups is None and dependence.lags is not None:
+            goes_forward = not isinstance(folds, str) and repeats == 1
+            time = (
+                next((s.layout.time for s in samples if s.layout.time), True)
+                if goes_forward
+                else None
+            )
+    return make_folds(first, folds, groups, seed, repeats, time), groups
+
+
+def _has_level_for_each(samples: list[Sample], clusters: Array) -> bool:
     for sample in samples:
         for at, variable in enumerate(sample.design.variables):
             if variable.levels is not None:
                 codes, one_of = sample.variable(at), np.empty(len(variable.levels), int)
                 one_of[codes] = clusters
                 if (one_of[codes] == clusters).all():
-                    return None, None
-    return groups, None
+                    return True
+    return False
 
 
 def make_folds(
@@ -87,14 +109,18 @@ def make_folds(
     repeats: int = 1,
     time: Any = None,
 ) -> list[Folds]:
-    """One set of folds for each repeat."""
+    """One set of folds for each repeat. ``folds=None`` is 10, or as many as there can be."""
     rows, repeats = len(sample), whole("repeats", repeats, 1, limits.REPEATS)
-    is_count = isinstance(folds, int | float | np.number)
+    is_count = isinstance(folds, int | float | np.number | None)
     if groups is not None and time is not None:
         raise OptionError("Give groups or time, not both.")
     if repeats > 1 and (time is not None or not is_count):
         raise OptionError("Only random folds can be repeated. Leave out repeats.")
-    units = np.arange(rows) if groups is None else _codes(sample, groups, "the groups")
+    units = np.arange(rows)
+    if isinstance(groups, str) and ":" in groups and groups not in sample.table.names:
+        units = grouping(sample, groups).codes
+    elif groups is not None:
+        units = _codes(sample, groups, "the groups")
     if time is not None and time is not True:
         units = _codes(sample, time, "the time", ordered=True)
     if not is_count:
@@ -106,6 +132,8 @@ def make_folds(
             raise DataError("All rows are in one fold. Cross-validation needs two or more.")
         return [Folds(parts)]
     size = int(units.max()) + 1
+    if folds is None:
+        folds = min(10, size if time is None else size - 1)
     if time is not None:
         parts = units * (whole("folds", folds, 1, size - 1) + 1) // size
         return [Folds(parts, forward=True, times=units)]

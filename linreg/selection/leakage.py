@@ -26,6 +26,8 @@ _CUTS = 32
 def refuse_leaks(sample: Sample, times: Array | None = None, relearns: bool = True) -> None:
     """``times`` orders the rows used. Without ``relearns``, folds share what the fit learned."""
     design, order = sample.design, sample.positions
+    if times is None and isinstance(sample.layout.time, str):
+        times = sample.timeline.ranks
     if times is not None:
         order = order[np.argsort(times, kind="stable")]
     for name in _hidden_columns(design):
@@ -70,13 +72,13 @@ def _has_aggregates(variable: Variable) -> bool:
         for node in (ast.walk(tree) if tree else ())
         if isinstance(node, ast.Call) and getattr(node.func, "id", None) in LEARNING
     }
-    return any(key[:2] not in ours for key in variable.states)
+    return any(key[:2] not in ours for key in variable.learned)
 
 
 @np.errstate(all="ignore")
 def _looks_ahead(variable: Variable, name: str, sample: Sample, order: Array) -> bool:
     table, recipe, memory = sample.table, variable.recipe, LearnedState("replay", variable.states)
-    columns = {each: table.column(each) for each in recipe.columns}
+    columns = {each: table.column(each) for each in recipe.reads}
     before = evaluate(recipe, table, memory, variable.wanted)
     # The first row, and others at random, so that no period in the rows can hide from the cuts.
     cuts = np.random.default_rng(0).choice(len(order), min(_CUTS, len(order)), replace=False)

@@ -44,12 +44,11 @@ def training_fits(
         for part in folds.tested:
             rows, own = folds.training(part), sample
             if relearn:
-                teaching = np.zeros(len(sample.table), dtype=bool)
-                teaching[sample.positions[rows]] = True
                 own = dataclasses.replace(
-                    build_sample(plan, sample.table, teaching),
+                    build_sample(plan, sample.table, sample.positions[rows]),
                     rows=sample.rows,
                     weights=sample.weights,
+                    layout=sample.layout,
                 )
             if reductions is None:
                 fit = least_squares(own.design, own.take(rows))
@@ -95,12 +94,12 @@ def _errors(fit: Estimate, test: Sample) -> Array:
 
 
 def _learns(design: Design) -> bool:
-    if design.variables[0].states:
+    if design.variables[0].learned:
         raise UnavailableError(
             f"The response {design.response} is learned from the data, so each fold would have "
             "another. Cross-validate the plain response."
         )
-    return any(variable.states for variable in design.variables)
+    return any(variable.learned for variable in design.variables)
 
 
 def _span_is_fixed(design: Design) -> bool:
@@ -109,14 +108,14 @@ def _span_is_fixed(design: Design) -> bool:
     terms |= {frozenset()} if design.formula.intercept else set()
     for at, variable in enumerate(design.variables):
         expression = variable.recipe.expression
-        if not variable.states:
+        if not variable.learned:
             continue
         if expression.function not in _SHIFT_AND_STRETCH or not isinstance(
             expression.tree, ast.Call
         ):
             return False
         outermost = (expression.tree.col_offset, expression.tree.end_col_offset)
-        if any(key[:2] != outermost for key in variable.states):
+        if any(key[:2] != outermost for key in variable.learned):
             return False
         if any(at in term and term - {at} not in terms for term in terms):
             return False

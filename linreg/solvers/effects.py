@@ -31,7 +31,7 @@ def solve_effects(
     share = reciprocal(table.weights[largest])[:, None]
     if not others:
         return [sums[0] * share.T], [np.zeros(sizes[0])]
-    system = Elimination(table, [largest, *others])
+    system = Elimination(table, largest, others)
     links, means = system.links, sums[largest].T * share
     targets = np.vstack([sums[factor].T for factor in others]) - links.T @ means
     probe = np.random.default_rng(0).standard_normal((len(targets), 1))

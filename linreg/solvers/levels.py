@@ -1,6 +1,8 @@
 """How the levels of absorbed factors meet, and what that says of their rank and leverage."""
 
+import functools
 import itertools
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,68 +28,115 @@ class Rank(NamedTuple):
     is_exact: bool = True
 
 
+class Entry(NamedTuple):
+    """One nonzero of each row among a factor's effects: its level's indicator, or a slope.
+
+    A factor's effects are its levels, then each of its slopes by level, all orthogonal.
+    """
+
+    factor: int
+    places: Array
+    values: Array | None = None  # None is all ones
+
+    def part(self, span: slice) -> "Entry":
+        """That of some rows."""
+        return Entry(
+            self.factor, self.places[span], None if self.values is None else self.values[span]
+        )
+
+    def times(self, other: Array) -> Array:
+        """Values for each row, times this entry's."""
+        return other if self.values is None else other * self.values
+
+
 @dataclass(frozen=True, eq=False)
 class LevelTable:
-    """The weight in each level of each factor, and in each pair of levels of two factors."""
+    """The weighted cross-products of the effects' columns: within each factor, and between two."""
 
     weights: list[Array]
+    levels: list[int]  # how many of each factor's effects are levels, and not slopes
     crossed: dict[tuple[int, int], Sparse]
 
     @classmethod
-    def of(cls, codes: list[Array], sizes: list[int], weights: Array | None) -> "LevelTable":
-        """Tabulate rows with these level codes."""
-        each = np.ones(len(codes[0])) if weights is None else weights
-        crossed = {
-            (a, b): scipy.sparse.csr_array((each, (codes[a], codes[b])), (sizes[a], sizes[b]))
-            for a, b in itertools.permutations(range(len(codes)), 2)
-            if (sizes[a], b) > (sizes[b], a)
-        }
-        return cls([np.bincount(c, each, size) for c, size in zip(codes, sizes)], crossed)
+    def of(cls, entries: list[Entry], levels: list[int], weights: Array | None) -> "LevelTable":
+        """Tabulate some rows."""
+        each = np.ones(len(entries[0].places)) if weights is None else weights
+        own = [[entry for entry in entries if entry.factor == at] for at in range(len(levels))]
+        sizes = [count * len(parts) for count, parts in zip(levels, own)]
+        squares = [
+            np.sum([np.bincount(e.places, e.times(e.times(each)), size) for e in parts], axis=0)
+            for parts, size in zip(own, sizes)
+        ]
+        crossed = {}
+        for a, b in itertools.permutations(range(len(levels)), 2):
+            if (sizes[a], b) > (sizes[b], a):
+                pairs = itertools.product(own[a], own[b])
+                parts = [(x.times(y.times(each)), (x.places, y.places)) for x, y in pairs]
+                tables = (scipy.sparse.csr_array(part, (sizes[a], sizes[b])) for part in parts)
+                crossed[a, b] = functools.reduce(operator.add, tables)
+        return cls(squares, levels, crossed)
 
     def merge(self, other: "LevelTable") -> "LevelTable":
         """The table of the rows of both."""
         return LevelTable(
             [a + b for a, b in zip(self.weights, other.weights)],
+            self.levels,
             {pair: table + other.crossed[pair] for pair, table in self.crossed.items()},
         )
 
     @cached_property
     def sizes(self) -> list[int]:
-        """The number of levels of each factor that have rows."""
+        """The number of effects of each factor that have rows."""
         return [int(np.count_nonzero(weights)) for weights in self.weights]
 
+    @cached_property
+    def used_levels(self) -> list[int]:
+        """The number of levels of each factor that have rows."""
+        return [int(np.count_nonzero(w[:count])) for w, count in zip(self.weights, self.levels)]
+
     def between(self, a: int, b: int) -> Sparse:
-        """The weight in each pair of levels of two factors."""
+        """The cross-products of two factors' effects."""
         if a == b:
             return scipy.sparse.diags_array(self.weights[a])
         return self.crossed[a, b] if (a, b) in self.crossed else self.crossed[b, a].T
+
+    def _has_slopes(self, factor: int) -> bool:
+        return self.levels[factor] < len(self.weights[factor])
+
+    def _meetings(self, a: int, b: int) -> Sparse:
+        """The weight in each pair of levels."""
+        table = self.between(a, b)
+        has_slopes = self._has_slopes(a) or self._has_slopes(b)
+        return table[: self.levels[a], : self.levels[b]] if has_slopes else table
 
     def finest(self, factors: Sequence[int]) -> list[int]:
         """The factors, largest first, less each that only groups the levels of another."""
         kept: list[int] = []
         for factor in sorted(factors, key=lambda at: -self.sizes[at]):
-            if not any(self.between(finer, factor).nnz == self.sizes[finer] for finer in kept):
+            groups = (self._meetings(at, factor).nnz == self.used_levels[at] for at in kept)
+            if self._has_slopes(factor) or not any(groups):
                 kept.append(factor)
         return kept
 
     def rank(self, factors: Sequence[int]) -> Rank:
-        """The rank of the indicator columns of some factors."""
+        """The rank of the columns of some factors' effects."""
         largest, *others = kept = self.finest(factors)
-        if len(others) > 1 and sum(self.sizes[at] for at in others) <= MOST_FOR_RANK:
-            return Rank(self.sizes[largest] + Elimination(self, kept).root.shape[1])
+        is_countable = not others or (len(others) == 1 and not any(map(self._has_slopes, kept)))
+        if not is_countable and sum(self.sizes[at] for at in others) <= MOST_FOR_RANK:
+            return Rank(self.sizes[largest] + Elimination(self, largest, others).rank())
         # Two factors share one constant on each set of levels that rows link.
         shared = sum(
             max(self._components(earlier, factor) for earlier in kept[:place])
             for place, factor in enumerate(others, 1)
         )
-        return Rank(sum(self.sizes[at] for at in kept) - shared, len(others) < 2)
+        return Rank(sum(self.sizes[at] for at in kept) - shared, is_countable)
 
     def _components(self, a: int, b: int) -> int:
-        table = self.between(a, b).tocsr()
+        table = self._meetings(a, b).tocsr()
         rows, columns = table.shape
         starts = np.append(np.zeros(columns, table.indptr.dtype), table.indptr)
         graph = scipy.sparse.csr_array((table.data, table.indices, starts), (rows + columns,) * 2)
-        unused = rows + columns - self.sizes[a] - self.sizes[b]
+        unused = rows + columns - self.used_levels[a] - self.used_levels[b]
         return scipy.sparse.csgraph.connected_components(graph, directed=False)[0] - unused
 
     @cached_property
@@ -99,46 +148,67 @@ class LevelTable:
         """Whether ``leverage`` can be had."""
         return sum(self.sizes[at] for at in self._finest[1:]) <= MOST_FOR_LEVERAGE
 
-    def leverage(self, codes: list[Array]) -> Array:
-        """The leverage, in a fit of the effects alone, of rows of weight 1 with these codes."""
+    def leverage(self, entries: list[Entry]) -> Array:
+        """The leverage, in a fit of the effects alone, of rows of weight 1."""
         largest, *others = self._finest
-        hat = 1 / self.weights[largest][codes[largest]]
+        own, shares = [e for e in entries if e.factor == largest], reciprocal(self.weights[largest])
+        hat = np.sum([entry.times(entry.times(shares[entry.places])) for entry in own], axis=0)
         if not others or not len(hat):
             return hat
-        # With d a row's other indicators and m their mean in its level: (d - m) S⁻ (d - m)'.
-        inverse, pulls, squares = self._leverage_parts
-        starts = np.cumsum([0, *(len(self.weights[at]) for at in others)])
-        places = [codes[at] + start for at, start in zip(others, starts)]
-        hat += squares[codes[largest]]
-        for place in places:
-            hat += sum(inverse[place, other] for other in places)
-            hat -= 2 * pulls[codes[largest].copy(), place]  # scipy sets flags on its indexes
+        # (d - m) S⁻ (d - m)', for d a row's other entries and m their fit by the largest factor.
+        system = self._elimination
+        rest = system.placed(entries)
+        for a, b in itertools.product(rest, rest):
+            hat += a.times(b.times(system.inverse[a.places, b.places]))
+        for a, b in itertools.product(own, rest):
+            # scipy sets flags on the arrays that it is indexed with.
+            hat -= 2 * a.times(b.times(system.pulls[a.places.copy(), b.places]))
+        for a, b in itertools.product(own, own):
+            hat += a.times(b.times(system.overlaps(a.places, b.places, self.levels[largest])))
         return hat
 
     @cached_property
-    def _leverage_parts(self) -> tuple[Array, Sparse, Array]:
-        """S⁻, then m S⁻ where m is not 0, then m S⁻ m'."""
-        system = Elimination(self, self._finest)
-        inverse, means = system.root @ system.root.T, system.means
-        pulls, step = means.copy(), max(1, _DENSE_NUMBERS // len(inverse))
-        for start in range(0, means.shape[0], step):
-            part, first = means[start : start + step].tocoo(), means.indptr[start]
-            pulls.data[first : first + part.nnz] = (part @ inverse)[part.row, part.col]
-        return inverse, pulls, (pulls * means).sum(axis=1)
+    def _elimination(self) -> "Elimination":
+        return Elimination(self, self._finest[0], self._finest[1:])
+
+    def beside(self, nested: Sequence[int]) -> "Elimination | None":
+        """The effects that remain beside some factors; None if those span them all."""
+        if set(self._finest) <= set(nested):
+            return None
+        first = max(nested, key=self.sizes.__getitem__) if nested else None
+        return Elimination(self, first, [at for at in self._finest if at != first])
 
 
 class Elimination:
-    """The normal equations of some factors' effects, with those of the first taken out exactly.
+    """The normal equations of some factors' effects, with those of the ``first`` taken out exactly.
 
-    What is left for the other factors is the Schur complement S.
+    What is left for the ``others`` is the Schur complement S.
     """
 
-    def __init__(self, table: LevelTable, factors: Sequence[int]) -> None:
-        first, *others = factors
-        self.links = scipy.sparse.hstack([table.between(first, b) for b in others], format="csr")
-        blocks = [[table.between(a, b) for b in others] for a in others]
-        self.among = scipy.sparse.block_array(blocks).tocsr()
-        self.share = reciprocal(table.weights[first])
+    def __init__(self, table: LevelTable, first: int | None, others: Sequence[int]) -> None:
+        self.table, self.first, self.others = table, first, others
+        self.starts = dict(zip(others, np.cumsum([0, *(len(table.weights[at]) for at in others)])))
+        self.size = sum(len(table.weights[at]) for at in others)
+        self.share = np.zeros(0) if first is None else reciprocal(table.weights[first])
+
+    @cached_property
+    def links(self) -> Sparse:
+        """The cross-products of the first factor with the others."""
+        if self.first is None:
+            return scipy.sparse.csr_array((0, self.size))
+        parts = [self.table.between(self.first, other) for other in self.others]
+        return scipy.sparse.hstack(parts, format="csr")
+
+    @cached_property
+    def among(self) -> Sparse:
+        """Those of the others."""
+        blocks = [[self.table.between(a, b) for b in self.others] for a in self.others]
+        return scipy.sparse.block_array(blocks).tocsr()
+
+    def placed(self, entries: list[Entry]) -> list[Entry]:
+        """The entries of the other factors, by their places in S."""
+        own = (entry for entry in entries if entry.factor in self.starts)
+        return [entry._replace(places=entry.places + self.starts[entry.factor]) for entry in own]
 
     def times(self, effects: Array) -> Array:
         """``S @ effects``."""
@@ -146,12 +216,14 @@ class Elimination:
 
     @cached_property
     def means(self) -> Sparse:
-        """The mean of the other factors' indicators in each level of the first."""
-        return (scipy.sparse.diags_array(self.share) @ self.links).tocsr().sorted_indices()
+        """m: the regression of the others' columns on each effect of the first factor."""
+        means = self.links.sorted_indices()
+        means.data *= np.repeat(self.share, np.diff(means.indptr))
+        return means
 
     @cached_property
     def root(self) -> Array:
-        """A column for each independent level, such that ``root' S root`` is the identity."""
+        """A column for each independent effect, such that ``root' S root`` is the identity."""
         scales = np.sqrt(reciprocal(self.among.diagonal()))
         schur = (self.among - self.links.T @ self.means).toarray() * scales * scales[:, None]
         root = np.zeros((len(schur), 0))
@@ -160,6 +232,50 @@ class Elimination:
             root = np.zeros((len(schur), rank))
             root[pivots[:rank] - 1] = np.triu(lapack.dtrtri(factor[:rank, :rank])[0])
         return root * scales[:, None]
+
+    def rank(self) -> int:
+        """The number of independent effects that the others add."""
+        return self.root.shape[1]
+
+    @cached_property
+    def inverse(self) -> Array:
+        """S⁻, a generalized inverse."""
+        return self.root @ self.root.T
+
+    @cached_property
+    def pulls(self) -> Sparse:
+        """m S⁻, wherever a level of the first factor meets an effect of the others."""
+        assert self.first is not None
+        levels = self.table.levels[self.first]
+        parts = range(0, self.means.shape[0], levels)
+        met = functools.reduce(operator.add, (abs(self.means[at : at + levels]) for at in parts))
+        pulls = scipy.sparse.vstack([met] * len(parts), format="csr").sorted_indices()
+        step = max(1, _DENSE_NUMBERS // self.size)
+        for start in range(0, pulls.shape[0], step):
+            where, first = pulls[start : start + step].tocoo(), pulls.indptr[start]
+            dense = self.means[start : start + step] @ self.inverse
+            pulls.data[first : first + where.nnz] = dense[where.row, where.col]
+        return pulls
+
+    def overlaps(self, a: Array, b: Array, levels: int) -> Array:
+        """m S⁻ m' for two effects of each row's level of the first factor."""
+        first, second = (int(places[0]) // levels * levels for places in (a, b))
+        product = self.pulls[first : first + levels] * self.means[second : second + levels]
+        return product.sum(axis=1)[a - first]
+
+    def basis_rows(self, entries: list[Entry]) -> Array:
+        """Rows of weight 1 in an orthonormal basis of what the others add to the first factor."""
+        rows = np.zeros((len(entries[0].places), self.root.shape[1]))
+        for entry in self.placed(entries):
+            rows += entry.times(self.root.take(entry.places, axis=0).T).T
+        for entry in entries:
+            if entry.factor == self.first:
+                rows -= entry.times(self._means_in_basis.take(entry.places, axis=0).T).T
+        return rows
+
+    @cached_property
+    def _means_in_basis(self) -> Array:
+        return self.means @ self.root
 
 
 def reciprocal(values: Array) -> Array:

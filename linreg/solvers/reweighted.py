@@ -39,16 +39,28 @@ class Reweighted(NamedTuple):
     steps: int
 
 
-def reweight(q: Array, y: Array, loss: Loss, fixed_scale: float | None, most: int) -> Reweighted:
-    """Start from least squares, and re-estimate the scale at each step as MASS::rlm does."""
+def reweight(
+    q: Array,
+    y: Array,
+    loss: Loss,
+    fixed_scale: float | None,
+    most: int,
+    shares: Array | None = None,
+) -> Reweighted:
+    """Start from least squares, and re-estimate the scale at each step as MASS::rlm does.
+
+    If the rows are weighted by the roots of ``shares``, a residual is judged without its weight.
+    """
     rows, rank = q.shape
     effects, is_far = y @ q, True
     vanishing = 0.0 if fixed_scale else 1e-10 * math.sqrt(y.dot(y) / rows) + 1e-150
     for step in range(1, most + 1):
         resid = y - q @ effects
-        sizes = np.abs(resid)
+        sizes = np.abs(resid if shares is None else resid / np.sqrt(shares))
         rounding = 16 * EPS * math.sqrt(effects.dot(effects))
-        scale = fixed_scale or max(_median(sizes) / 0.6745, rounding / math.sqrt(rows), 1e-150)
+        scale = fixed_scale or max(
+            _median(sizes, shares) / 0.6745, rounding / math.sqrt(rows), 1e-150
+        )
         sizes /= loss.threshold * scale
         weights = loss.weight(sizes)
         if scale <= vanishing:
@@ -95,8 +107,10 @@ def _exact_fit(q: Array, y: Array, weighted: Array, step: int) -> Reweighted | N
     return Reweighted(effects, 0.0, is_exact.astype(float), math.nan, step)
 
 
-def _median(values: Array) -> float:
-    """One selection, where ``np.median`` makes up to three."""
+def _median(values: Array, shares: Array | None) -> float:
+    if shares is not None:
+        return float(np.quantile(values, 0.5, method="inverted_cdf", weights=shares))
+    # One selection, where np.median makes up to three.
     middle = len(values) // 2
     parted = np.partition(values, middle)
     return float(

@@ -2,7 +2,9 @@
 
 from linreg.covariance.covariance import Covariance
 from linreg.covariance.dependence import Dependence
+from linreg.covariance.satterthwaite import Satterthwaite
 from linreg.design.design import Design
+from linreg.errors import LimitError
 from linreg.fit.estimate import Estimate
 from linreg.fit.reduction import Reduction
 from linreg.fit.stored import read_transform, write_transform
@@ -19,6 +21,7 @@ _COVARIANCE = (
 )
 # An axis that is no factor of the model has the values of a column, which may be those of the rows.
 _MOST_VALUES = 20
+_MOST_NUMBERS = 5_000_000
 
 
 def _fields(source: object, names: tuple[str, ...]) -> Record:
@@ -47,15 +50,26 @@ def read_estimate(record: Record, design: Design) -> Estimate:
 
 def write_covariance(covariance: Covariance) -> Record:
     """Of the clusters, only the names of columns are kept."""
-    clusters, lags = covariance.dependence
-    names = [way if isinstance(way, str) else None for way in clusters]
-    return _fields(covariance, _COVARIANCE) | {"clusters": names, "lags": lags}
+    dependence, spread = covariance.dependence, covariance.satterthwaite
+    names = [way if isinstance(way, str) else None for way in dependence.clusters]
+    if spread is not None and (size := sum(stack.size for stack in spread)) > _MOST_NUMBERS:
+        raise LimitError(
+            f"CR2's degrees of freedom take {size:,} numbers here, and a file may hold "
+            f"{_MOST_NUMBERS:,}. Absorb factors after '|', or fit with cov_type='CR1'."
+        )
+    return _fields(covariance, _COVARIANCE) | {
+        "dependence": dependence._replace(clusters=tuple(names))._asdict(),
+        "satterthwaite": spread and spread.mixed()._asdict(),
+    }
 
 
 def read_covariance(record: Record) -> Covariance:
     """The reverse of ``write_covariance``."""
-    dependence = Dependence(tuple(record["clusters"]), record["lags"])
-    return Covariance(**{name: record[name] for name in _COVARIANCE}, dependence=dependence)
+    return Covariance(
+        **{name: record[name] for name in _COVARIANCE},
+        dependence=Dependence(**record["dependence"]),
+        satterthwaite=record["satterthwaite"] and Satterthwaite(**record["satterthwaite"]),
+    )
 
 
 def write_grid(grid: Grid, design: Design) -> Record | None:
@@ -63,9 +77,9 @@ def write_grid(grid: Grid, design: Design) -> Record | None:
     factors = {c for v in design.variables if v.levels is not None for c in v.recipe.columns}
     if any(len(a.settings) > _MOST_VALUES and a.columns[0] not in factors for a in grid.axes):
         return None
-    return {"axes": [axis._asdict() for axis in grid.axes], "means": grid.means}
+    return {"axes": [axis._asdict() for axis in grid.axes], "means": grid.means, "held": grid.held}
 
 
 def read_grid(record: Record) -> Grid:
     """The reverse of ``write_grid``."""
-    return Grid([Axis(**axis) for axis in record["axes"]], record["means"])
+    return Grid([Axis(**axis) for axis in record["axes"]], record["means"], record["held"])

@@ -10,6 +10,7 @@ import pandas as pd
 
 from linreg.data.columns import floats, kind_of
 from linreg.data.matrices import Matrices
+from linreg.data.panel import Layout
 from linreg.data.table import ColumnTable
 from linreg.design.design import Design, lay_out
 from linreg.design.plan import Plan
@@ -22,13 +23,14 @@ from linreg.storage.file import Record
 from linreg.variables import safety
 from linreg.variables.contrasts import Coding, Treatment, named_reference
 from linreg.variables.moments import Moments
-from linreg.variables.recipe import bind
+from linreg.variables.recipe import Recipe, bind
 from linreg.variables.spot_check import SpotCheck, outcome
 from linreg.variables.state import Key, LearnedState
 from linreg.variables.values import evaluate
 from linreg.variables.variable import Variable
 
 _KNOWN_NAMES = {id(value): name for name, value in safety.KNOWN.items() if callable(value)}
+_TERM_LISTS = ("absorbed", "slopes", "endogenous", "instruments")
 
 
 def without_rows(options: Mapping[str, Any]) -> Record:
@@ -57,7 +59,9 @@ def write_specification(spec: Specification, nobs: int) -> Record:
         "responses": places(formula.responses),
         "offsets": places(formula.offsets),
         "terms": [list(term.variables) for term in design.terms],
-        "absorbed": list(map(places, formula.absorbed)),
+        **{part: list(map(places, getattr(formula, part))) for part in _TERM_LISTS},
+        "layout": plan.layout._asdict(),
+        "computed": [_write_recipe(recipe) for recipe in plan.computed.values()],
         "variables": [_write_variable(design, at, nobs) for at in range(len(design.variables))],
         "columns": design.names,
         "matrices": plan.matrices and plan.matrices._asdict(),
@@ -67,7 +71,8 @@ def write_specification(spec: Specification, nobs: int) -> Record:
 
 def read_specification(record: Record, functions: Mapping[str, object]) -> Specification:
     """``functions`` has the user's own that the formula calls."""
-    variables = [_read_variable(each, functions) for each in record["variables"]]
+    layout = Layout(**record["layout"])
+    variables = [_read_variable(each, functions, layout) for each in record["variables"]]
 
     def term(places: list[int]) -> Term:
         return tuple(variables[at].recipe.expression for at in places)
@@ -78,32 +83,41 @@ def read_specification(record: Record, functions: Mapping[str, object]) -> Speci
         tuple(map(term, record["terms"])),
         record["intercept"],
         term(record["offsets"]),
-        tuple(map(term, record["absorbed"])),
+        **{part: tuple(map(term, record[part])) for part in _TERM_LISTS},
     )
     design = lay_out(formula, variables)
     if design.names != record["columns"] or formula.variables != term(list(range(len(variables)))):
         raise ValueError("its variables do not give its columns")
     recipes = tuple(variable.recipe for variable in variables)
     matrices = record["matrices"] and Matrices(**record["matrices"])
-    plan = Plan(formula, recipes, record["weights"], record["subset"], record["missing"], matrices)
+    computed = {each["label"]: _read_recipe(each, functions, layout) for each in record["computed"]}
+    rows = record["weights"], record["subset"], record["missing"]
+    plan = Plan(formula, recipes, *rows, matrices, layout, computed)
     return Specification(plan, None, design, NoRows())
 
 
-def _write_variable(design: Design, at: int, nobs: int) -> Record:
-    variable = design.variables[at]
-    recipe, expression = variable.recipe, variable.recipe.expression
-    outside = dict(safety.outside_names(recipe))
+def _write_recipe(recipe: Recipe) -> Record:
+    expression, outside = recipe.expression, dict(safety.outside_names(recipe))
     safety.require_safe(recipe, outside)
     safety.as_scope(outside)
-    check, coding = variable.spot_check, _coding(design, at)
     return {
         "label": expression.label,
         "code": None if expression.tree is None else expression.code,
         "columns": list(recipe.columns),
-        "is_absorbed": expression.is_absorbed,
+        "role": expression.role,
         "constants": {name: value for name, value in outside.items() if not callable(value)},
         # The usual name of a function of numpy or pandas, and None for one of the user's.
         "functions": {n: _KNOWN_NAMES.get(id(v)) for n, v in outside.items() if callable(v)},
+    }
+
+
+def _write_variable(design: Design, at: int, nobs: int) -> Record:
+    if at == 0 and design.computed_response is not None:
+        raise UnavailableError("This first stage's response is no variable. Save the iv result.")
+    variable = design.variables[at]
+    recipe, check, coding = variable.recipe, variable.spot_check, _coding(design, at)
+    record = _write_recipe(recipe)
+    return record | {
         "learned": list(_write_states(variable, nobs)),
         "suffixes": variable.suffixes,
         "levels": None if variable.levels is None else list(variable.levels),
@@ -113,7 +127,7 @@ def _write_variable(design: Design, at: int, nobs: int) -> Record:
         "precision": variable.precision,
         "narrow": {name: dtype.name for name, dtype in variable.narrow},
         "reads_other_rows": check is not None and not check.agrees(recipe, variable.states),
-        "probe": _probe(variable) if any(map(callable, outside.values())) else None,
+        "probe": _probe(variable) if record["functions"] and not recipe.layout else None,
     }
 
 
@@ -172,18 +186,23 @@ def _size(state: object) -> int:
     return state.size if isinstance(state, np.ndarray | pd.Series | pd.Index) else 0
 
 
-def _read_variable(record: Record, functions: Mapping[str, object]) -> Variable:
+def _read_recipe(record: Record, functions: Mapping[str, object], layout: Layout) -> Recipe:
     code, columns = record["code"], record["columns"]
     expression = column_expression(columns[0]) if code is None else code_expression(code)
-    expression = dataclasses.replace(
-        expression, label=record["label"], is_absorbed=record["is_absorbed"]
-    )
+    expression = dataclasses.replace(expression, label=record["label"], role=record["role"])
     outside = record["constants"] | {
         name: safety.supplied(name, functions) if known is None else safety.KNOWN[known]
         for name, known in record["functions"].items()
     }
-    recipe = bind(expression, ColumnTable(dict.fromkeys(columns), 0), safety.as_scope(outside))
+    recipe = bind(
+        expression, ColumnTable(dict.fromkeys(columns), 0), safety.as_scope(outside), layout
+    )
     safety.require_safe(recipe, outside)
+    return recipe
+
+
+def _read_variable(record: Record, functions: Mapping[str, object], layout: Layout) -> Variable:
+    recipe = _read_recipe(record, functions, layout)
     levels, contrast = record["levels"], None
     if coding := record["coding"]:
         contrast = Coding(coding["suffixes"], len(levels), dense=coding["matrix"])
@@ -193,7 +212,7 @@ def _read_variable(record: Record, functions: Mapping[str, object]) -> Variable:
     cases = ((ColumnTable(probe["inputs"], 1), probe["outcome"]),) if probe else ()
     return Variable(
         recipe,
-        _read_states(expression, record["learned"]),
+        _read_states(recipe.expression, record["learned"]),
         record["suffixes"],
         levels,
         contrast,

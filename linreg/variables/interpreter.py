@@ -14,15 +14,17 @@ import numpy as np
 import pandas as pd
 
 from linreg.arrays import Array
+from linreg.data.clock import Clock
 from linreg.data.columns import gaps
+from linreg.data.panel import Layout
 from linreg.data.table import Table
 from linreg.errors import FormulaError, warn
 from linreg.formula.expression import Expression, dotted
-from linreg.variables import contrasts, external, integers, operations, stateful
+from linreg.variables import contrasts, external, integers, lags, operations, stateful
 from linreg.variables.moments import Moments
 from linreg.variables.operations import Rows, gaps_in, with_gaps
-from linreg.variables.recipe import ELEMENTWISE, LEARNING, PASS_THROUGH, Recipe, outside_data
-from linreg.variables.state import LearnedState, Learner
+from linreg.variables.recipe import ELEMENTWISE, LAGS, LEARNING, PASS_THROUGH, Recipe, outside_data
+from linreg.variables.state import CLOCK, LearnedState, Learner
 
 _AGGREGATES: dict[str, Callable[[Moments], float]] = {
     "mean": lambda moments: moments.mean,
@@ -174,6 +176,8 @@ class Interpreter:
             if len(node.args) != 1 or node.keywords:
                 raise FormulaError(f"{name}() takes one expression.")
             return self.value(node.args[0])
+        if name in LAGS and self.recipe.layout:
+            return self.lagged(node, name, self.recipe.layout)
         learner = self.learner(node)
         if name not in LEARNING and learner.knows_whole:
             return learner.recall()
@@ -203,6 +207,24 @@ class Interpreter:
         ):
             return self.method(node, inputs[0], [_NUMPY_AGGREGATES[id(function)]], [], {})
         return self.external(node, getattr(function, "__name__", ""), function, arguments, keywords)
+
+    def lagged(self, node: ast.Call, name: str, layout: Layout) -> Rows:
+        given = [*node.args, *(keyword.value for keyword in node.keywords if keyword.arg == "k")]
+        if not node.args or len(given) > 2 or len(given) < len(node.args) + len(node.keywords):
+            raise FormulaError(f"{name}() takes a column and a number of steps: {name}(x, k=2).")
+        outer, self.invalid = self.invalid, None
+        x, k = self.value(given[0]), self.value(given[1]) if given[1:] else 1
+        if not isinstance(x, Rows) or x.kind == "other":
+            raise FormulaError(f"The first argument of {name}() must be a column of the data.")
+        timeline, cure = layout.timeline(self.table), "Compute it as a column of the data first."
+        clock = Clock(*self.learner(node).whole(lambda: tuple(timeline.clock), cure, CLOCK))
+        timeline.refuse_repeats(layout, self.table)
+        earlier = functools.cache(lambda steps: timeline.earlier(steps, clock))
+        if (inner := self.invalid) is not None:  # an undefined value moves with the lag
+            moved = (np.append(inner, False)[earlier(steps)] for steps in lags.read_steps(name, k))
+            self.invalid = functools.reduce(_union, moved, inner if name == "diff" else None)
+        self.invalid = _union(outer, self.invalid)
+        return Rows(lags.shifted(name, x, k, earlier), node)
 
     def transform(self, node: ast.Call, function: Any, arguments: list[Any], keywords: Any) -> Any:
         role = f"what goes into {ast.unparse(node.func)}()"

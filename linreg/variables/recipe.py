@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from linreg.data.misread import missing_column
+from linreg.data.panel import Layout
 from linreg.data.table import Table
 from linreg.errors import FormulaError, did_you_mean
 from linreg.formula.expression import Expression, column_in, unquote
@@ -39,16 +40,18 @@ _OBJECTS = {"np": np, **contrasts.NAMED}
 _FUNCTIONS = {**LEARNING, **ELEMENTWISE, **_OBJECTS, "C": contrasts.C, "factor": contrasts.C}
 # Marks for the interpreter, with no function behind them.
 PASS_THROUGH = ("I", "offset")
+LAGS = ("lag", "lead", "diff")
 _FALLBACK = {**vars(builtins), "pd": pd, **_FUNCTIONS}
 _ELSEWHERE = {
-    "lag": " Write x.shift(1).",
+    **dict.fromkeys(("l", "L"), " Write lag(x), and give the model time=."),
+    "d": " Write diff(x), and give the model time=.",
     "ln": " Did you mean 'log'?",
     "as": " For as.factor(x) write C(x).",
     "relevel": " Write C(x, Treatment('level')).",
     "ifelse": " Write np.where(condition, a, b).",
     "cbind": " For several responses write multivariate_ols('y1 + y2 ~ x', data).",
     "c": " For a factor write C(x); for a list write [1, 2].",
-    "Error": " For a split plot or repeated measures, cluster on the plot or the subject.",
+    "Error": " For a split plot or repeated measures use fit(cluster='plot').",
     "i": " For a factor write C(x), or C(x, Treatment(reference)).",
     "s": " For a smooth curve write ns(x, df=4).",
     "Q": ' Q takes one name in quotes: Q("my column").',
@@ -82,6 +85,12 @@ class Recipe:
     sources: Mapping[tuple[tuple[str, ...], bool], tuple[str, int]]
     scope: Scope
     columns: tuple[str, ...]
+    layout: Layout | None = None  # only if it has a lag, a lead or a difference
+
+    @property
+    def reads(self) -> list[str]:
+        """Its columns, and those that place the rows in time if it needs them."""
+        return list(dict.fromkeys([*self.columns, *(self.layout.columns if self.layout else ())]))
 
     def reads_column(self, node: ast.expr) -> bool:
         """Whether a part of the code uses the data."""
@@ -96,13 +105,15 @@ class Recipe:
         return self.scope[name] if self.is_from_scope(name, called) else _FALLBACK[name]
 
 
-def bind(expression: Expression, table: Table, visible: Mapping[str, Any]) -> Recipe:
+def bind(
+    expression: Expression, table: Table, visible: Mapping[str, Any], layout: Layout | None = None
+) -> Recipe:
     """Decide once what each name means, and capture what comes from the caller."""
     if (name := expression.column) is not None:
         if name not in table.names:
             raise _not_a_column(name, table, visible)
         return Recipe(expression, {}, Scope(), (name,))
-    sources, scope = {}, Scope()
+    sources, scope, is_timed = {}, Scope(), False
     for path, called in expression.references:
         root = path[0]
         module = np if root == "np" else visible.get(root)
@@ -111,6 +122,8 @@ def bind(expression: Expression, table: Table, visible: Mapping[str, Any]) -> Re
             sources[path, called] = source
         elif root in (_FUNCTIONS if called else _OBJECTS) or (called and root in PASS_THROUGH):
             continue
+        elif called and path[0] in LAGS and not path[1:] and layout and layout.time:
+            is_timed = True
         elif root in visible:
             scope[root] = _snapshot(root, visible[root])
         elif root not in _FALLBACK:
@@ -123,7 +136,7 @@ def bind(expression: Expression, table: Table, visible: Mapping[str, Any]) -> Re
             raise _not_a_column(values[0], table, visible)
         raise FormulaError(f"{expression.label} uses no column. Row data comes from the data only.")
     columns = tuple(dict.fromkeys(name for name, _ in sources.values()))
-    return Recipe(expression, sources, scope, columns)
+    return Recipe(expression, sources, scope, columns, layout if is_timed else None)
 
 
 def outside_data(code: str) -> FormulaError:
@@ -144,6 +157,11 @@ def _not_a_column(name: str, table: Table, visible: Mapping[str, Any]) -> Formul
 def _unknown_function(name: str, table: Table, visible: Mapping[str, Any]) -> FormulaError:
     if name in table.names:
         return FormulaError(f"{name!r} is a column, not a function. Is a '*' or '+' missing?")
+    if name in LAGS:
+        return FormulaError(
+            f"{name}() has to know the order of the rows. Give the model time='year', with "
+            "unit='firm' for a panel, or time=True if the rows are one series in order."
+        )
     known = [*_FUNCTIONS, *PASS_THROUGH, *(n for n, value in visible.items() if callable(value))]
     hint = f" Did you mean np.{name}?" if hasattr(np, name) else did_you_mean(name, known)
     return FormulaError(f"There is no function {name!r}.{_ELSEWHERE.get(name, hint)}")

@@ -13,7 +13,7 @@ from linreg.errors import FormulaError, OptionError
 from linreg.formula.expression import dotted
 from linreg.variables import contrasts
 from linreg.variables.operations import ARITHMETIC, LOGIC
-from linreg.variables.recipe import ELEMENTWISE, LEARNING, PASS_THROUGH, Recipe
+from linreg.variables.recipe import ELEMENTWISE, LAGS, LEARNING, PASS_THROUGH, Recipe
 
 _SYNTAX = (
     *(ast.Constant, ast.Name, ast.Attribute, ast.Call, ast.keyword, ast.Subscript, ast.Slice),
@@ -35,7 +35,7 @@ KNOWN: dict[str, object] = {
     **{name: getattr(builtins, name) for name in _BUILTINS.split()},
 }
 _BUILT_IN = {
-    *(*LEARNING, *ELEMENTWISE, *PASS_THROUGH, *KNOWN, "C", "factor"),
+    *(*LEARNING, *ELEMENTWISE, *PASS_THROUGH, *LAGS, *KNOWN, "C", "factor"),
     *(name for name in contrasts.NAMED if name != "contr"),
     *(f"contr.{name}" for name in _CODINGS.split()),
 }
@@ -129,7 +129,7 @@ def _names_function(call: ast.Call, recipe: Recipe) -> bool:
     if isinstance(first := call.args[0], ast.Constant):
         return first.value in _METHODS
     path = dotted(first)
-    if path is None or (path, False) in recipe.sources or path[0] in PASS_THROUGH:
+    if path is None or (path, False) in recipe.sources or path[0] in (*PASS_THROUGH, *LAGS):
         return False
     return callable(functools.reduce(getattr, path[1:], recipe.lookup(path[0], called=False)))
 

@@ -30,6 +30,8 @@ class SpotCheck:
     @classmethod
     def of(cls, recipe: Recipe, table: Table, values: Values) -> "SpotCheck":
         """Rows spread over the table, and alone those that an aggregate would treat specially."""
+        if recipe.layout:  # a row needs its history, so it cannot be tried alone
+            return cls((), "labels", values.ordered)
         size = len(table)
         groups = [np.linspace(size - 1, 0, min(16, (size + 1) // 2)).astype(int)]
         alone = {size // 2}

@@ -10,7 +10,7 @@ from linreg.variables.moments import Moments
 
 # Where a call stands in the code, and which of its states is meant.
 Key = tuple[int, int | None, int]
-WHOLE, USER_STATE = -1, -2  # the slots that hold no moments
+WHOLE, USER_STATE, CLOCK = -1, -2, -3  # the slots that hold no moments
 Mode = Literal["learn", "scan", "replay", "predict", "serve"]
 
 

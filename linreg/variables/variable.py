@@ -17,7 +17,7 @@ from linreg.errors import DataError, LimitError, UnavailableError, did_you_mean,
 from linreg.variables.contrasts import settle_order
 from linreg.variables.recipe import Recipe
 from linreg.variables.spot_check import SpotCheck
-from linreg.variables.state import Key, LearnedState, Mode
+from linreg.variables.state import CLOCK, Key, LearnedState, Mode
 from linreg.variables.values import REPLAYED_NUMBERS, Values, evaluate, refuse_invalid
 
 
@@ -45,6 +45,11 @@ class Variable:
         """What ``evaluate`` has to make of it."""
         return REPLAYED_NUMBERS if self.levels is None else "labels"
 
+    @property
+    def learned(self) -> list[Key]:
+        """The states that depend on which rows it learned from."""
+        return [key for key in self.states if key[2] != CLOCK]
+
     @cached_property
     def _positions(self) -> dict[Any, int]:
         return {level: code for code, level in enumerate(self.levels or ())}
@@ -65,7 +70,7 @@ class Variable:
 
     def replay(self, table: Table, mode: Mode) -> tuple[Array, Array | None]:
         """The variable on new rows, and which of them are missing."""
-        for name in self.recipe.columns:
+        for name in self.recipe.reads:
             if name not in table.names:
                 raise missing_column(name, table, "The new data")
         if self.spot_check is not None and not self.spot_check.agrees(self.recipe, self.states):
@@ -113,7 +118,7 @@ class Variable:
         """A factor made from float32 has the same level for 0.3 in any precision."""
         if not self.narrow:
             return table
-        columns = {name: table.column(name) for name in self.recipe.columns}
+        columns = {name: table.column(name) for name in self.recipe.reads}
         for name, dtype in self.narrow:
             if kind_of(columns[name]) == "number":
                 columns[name] = floats(columns[name]).astype(dtype)

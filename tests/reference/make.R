@@ -104,5 +104,46 @@ out$fixest <- list(
   two_way = absorbed(mpg ~ horsepower + weight | year, cluster = ~year + name),
   crossed = absorbed(mpg ~ horsepower + weight | year^origin + cylinders, cluster = ~year))
 
+# Auto as a panel of the mean car of each origin and number of cylinders, by year. It has gaps.
+kinds <- aggregate(cbind(mpg, weight, horsepower) ~ cylinders + origin + year, auto, mean)
+kinds$kind <- 10 * kinds$cylinders + kinds$origin
+none <- ssc(K.adj = FALSE, G.adj = FALSE)
+within <- feols(mpg ~ weight + horsepower | kind, kinds, panel.id = ~kind + year, notes = FALSE)
+lags <- feols(mpg ~ l(weight, 1:2) + d(horsepower) + f(horsepower) | kind, kinds, panel.id = ~kind + year, vcov = "iid", notes = FALSE)
+trends <- lm(mpg ~ weight + horsepower + factor(origin) * (year + acceleration) + factor(cylinders), auto)
+out$panel <- list(lags = plain(coeftable(lags)), kraay = se(vcov(within, DK(2), ssc = none)),
+                  trends = plain(coef(summary(trends))[2:3, ]))
+
+# estimatr's CR2, and the HTZ test by the equations of Pustejovsky and Tipton (2018), in dense matrices.
+cr2 <- function(f, g, joint) {
+  r <- estimatr::lm_robust(f, cbind(auto, g = g), clusters = g); x <- model.matrix(f, auto); q <- length(joint)
+  m <- solve(crossprod(x)); rest <- diag(nrow(x)) - x %*% m %*% t(x)
+  root <- function(a) { e <- eigen(a, TRUE); e$vectors %*% (ifelse(e$values > 1e-10 * e$values[1], abs(e$values)^-0.5, 0) * t(e$vectors)) }
+  scaled <- x %*% m[, joint] %*% root(m[joint, joint])
+  p <- lapply(seq_len(q), function(s) sapply(split(seq_along(g), g), function(i) rest[, i, drop = FALSE] %*% root(rest[i, i, drop = FALSE]) %*% scaled[i, s]))
+  variance <- 0
+  for (s in p) for (u in p) variance <- variance + sum(crossprod(s, u) * crossprod(u, s) + crossprod(s) * crossprod(u))
+  eta <- q * (q + 1) / variance; b <- coef(r)[joint]; df <- eta - q + 1
+  f <- drop(b %*% solve(vcov(r)[joint, joint], b)) * df / (eta * q)
+  list(table = plain(cbind(r$std.error, r$df, r$p.value)), joint = c(f, df, pf(f, q, df, lower.tail = FALSE)))
+}
+m <- lm(mpg ~ horsepower + weight + factor(origin), auto)
+two <- ivreg::ivreg(mpg ~ year | horsepower + weight | displacement + acceleration + cylinders, data = auto)
+out$clusters <- list(
+  cr2 = cr2(formula(m), auto$year, 4:5), rows = cr2(formula(m), seq_len(nrow(auto)), 4:5),
+  absorbed = cr2(mpg ~ horsepower + weight + factor(year) + factor(cylinders), auto$year, 2:3),
+  cr3 = se(vcovJK(m, ~year, center = "estimate")), three_way = se(vcovCL(m, ~year + name + cylinders, type = "HC1")),
+  iv = plain(estimatr::tidy(estimatr::iv_robust(mpg ~ horsepower + weight + year | displacement + acceleration + cylinders + year, auto, clusters = year))[c(3, 8, 5)]))
+
+weighted <- function(method) MASS::rlm(mpg ~ horsepower + weight, auto, weights = cylinders, wt.method = method, acc = 1e-13, maxit = 500)
+m <- rq(mpg ~ horsepower + weight, 0.3, auto, weights = acceleration)
+out$weights <- list(rlm = plain(summary(weighted("inv.var"))$coefficients[, 1:2]), rq = plain(summary(m, se = "ker")$coefficients[, 1:2]))
+
+described <- function(m, ...) { s <- summary(m, ...); list(table = plain(coef(s)), tests = plain(s$diagnostics[, 3:4]), fit = c(s$sigma, s$r.squared)) }
+one <- ivreg::ivreg(mpg ~ year + factor(origin) | horsepower | displacement + acceleration, data = auto, weights = cylinders)
+both <- feols(mpg ~ acceleration | year + origin | horsepower ~ displacement + weight, auto, cluster = ~year, fixef.tol = 1e-11)
+out$iv <- list(two = described(two), weighted = described(one), robust = described(two, vcov. = function(m) vcovHC(m, type = "HC1")),
+               hc3 = se(vcovHC(two, type = "HC3")), absorbed = plain(coeftable(both)))
+
 lines <- sprintf('  "%s": %s', names(out), sapply(out, toJSON, digits = I(15), auto_unbox = TRUE, na = "null"))
 writeLines(c("{", paste(lines, collapse = ",\n"), "}"), "tests/reference/values.json")

@@ -51,6 +51,14 @@ FITS = {
     "quantreg": lambda d: quantreg("y ~ x + g", d).fit(q=0.3),
     "ridge": lambda d: ridge("y ~ x + z + g", d).fit(),
     "lasso": lambda d: lasso("y ~ x + z + g", d, 0.5).fit(alpha=0.1),
+    "panel": lambda d: ols(
+        "y ~ x + g + lag(z) | firm[w] + year", d, subset="x > 1.1", unit="firm", time="year"
+    ).fit(),
+    "rows": lambda d: ols("y ~ x + g + diff(z)", d, weights="1 / w", time=True).fit(cov_type="CR2"),
+    "counts": lambda d: ols("y ~ x * g", d, weights="1 + year", weight_type="frequency").fit(),
+    "iv": lambda d: linreg.iv("y ~ g + [x ~ np.sin(6 * firm + year) + np.cos(firm)] | year", d).fit(
+        cluster="firm"
+    ),
     "search": lambda d: linreg.stepwise("y ~ x + z + w + g", d, keep="g").best,
     "response": lambda d: linreg.multivariate_ols("y + w ~ x + g", d).fit()["w"],
 }
@@ -75,6 +83,7 @@ def answers(result):
         lambda: result.diagnostics.vif(),
         lambda: result.fixed_effects()["year"],
         lambda: result.path,
+        lambda: result.weak_instruments(),
     ]
     found = []
     for call in calls:

@@ -1,0 +1,122 @@
+"""What is known of the rows beyond their values: their unit, their time and what a weight means."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from linreg.arrays import Array
+from linreg.choices import WeightType
+from linreg.data.clock import Clock, as_times
+from linreg.data.columns import factorize
+from linreg.data.table import Table
+from linreg.errors import DataError
+
+
+class Layout(NamedTuple):
+    """By default rows stand alone, in no order, and weights are inverse variances."""
+
+    unit: str | None = None
+    time: str | Literal[True] | None = None  # True is the order of the rows
+    weight_type: WeightType = "precision"
+
+    @property
+    def columns(self) -> list[str]:
+        """Those of the unit and the time."""
+        return [name for name in (self.unit, self.time) if isinstance(name, str)]
+
+    def timeline(self, table: Table) -> "Timeline":
+        """Each row's place. Without a time, rows follow each other as they stand."""
+        if (self.unit, self.time) not in table.derived:
+            table.derived[self.unit, self.time] = Timeline.of(self, table)
+        return table.derived[self.unit, self.time]
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """Each row's unit, and the rank of its time among ``times``; -1 where either is missing."""
+
+    units: Array
+    ranks: Array
+    times: pd.Index
+    name: str
+
+    @classmethod
+    def of(cls, layout: Layout, table: Table) -> "Timeline":
+        """Read both from a table."""
+        units = np.zeros(len(table), np.intp)
+        if layout.unit is not None:
+            units = factorize(table.column(layout.unit))[0].astype(np.intp)
+        if not isinstance(layout.time, str):
+            ranks = pd.Series(units).groupby(units).cumcount().to_numpy()
+            return cls(units, ranks, pd.RangeIndex(ranks.max(initial=-1) + 1), "row")
+        codes, distinct = factorize(table.column(layout.time))
+        times, order = as_times(pd.Index(distinct), layout.time).sort_values(return_indexer=True)
+        return cls(units, np.append(np.argsort(order), -1)[codes], times, layout.time)
+
+    def take(self, rows: Array | None) -> "Timeline":
+        """That of some rows; None is all."""
+        return (
+            self
+            if rows is None
+            else Timeline(self.units[rows], self.ranks[rows], self.times, self.name)
+        )
+
+    @cached_property
+    def clock(self) -> Clock:
+        """The frequency of the times."""
+        return Clock.of(self.times, self.name)
+
+    @property
+    def steps(self) -> Array:
+        """Each row's time, in steps from the first."""
+        ticks = self.clock.ticks(self.times, self.name)
+        return ((ticks - ticks[0]) // self.clock.step)[self.ranks]
+
+    @cached_property
+    def keys(self) -> Array:
+        """A number that orders rows by unit and then time; -1 if either is missing."""
+        keys = self.units * len(self.times) + self.ranks
+        return np.where((self.units < 0) | (self.ranks < 0), -1, keys)
+
+    def earlier(self, steps: int, clock: Clock | None = None) -> Array:
+        """The position of the row of the same unit that many steps before each; -1 if none is."""
+        clock = clock or self.clock
+        ticks = clock.ticks(self.times, self.name)
+        ranks = np.append(pd.Index(ticks).get_indexer(ticks - steps * clock.step), -1)[self.ranks]
+        wanted = np.where((ranks < 0) | (self.keys < 0), -1, self.keys - self.ranks + ranks)
+        index, rows = self._lookup
+        return np.append(rows, -1)[index.get_indexer(wanted)]
+
+    @cached_property
+    def _lookup(self) -> tuple[pd.Index, Array]:
+        rows = np.flatnonzero(self.keys >= 0)
+        if self._repeats:  # in a resample, or by a count
+            rows = rows[~pd.Index(self.keys[rows]).duplicated(keep="last")]
+        return pd.Index(self.keys[rows]), rows
+
+    @cached_property
+    def _repeats(self) -> bool:
+        keys = self.keys[self.keys >= 0]
+        if keys.max(initial=0) < 8 * len(keys):  # counting beats hashing
+            return bool(np.bincount(keys).max() > 1)
+        return not pd.Index(keys).is_unique
+
+    def refuse_repeats(self, layout: Layout, table: Table, rows: Array | None = None) -> None:
+        """Refuse two of ``rows`` that have the same unit and time."""
+        if not (own := self.take(rows))._repeats:
+            return
+        key = own.keys[pd.Index(own.keys).duplicated() & (own.keys >= 0)][0]
+        twins = np.flatnonzero(own.keys == key)
+        twins = twins if rows is None else rows[twins]
+        values = (
+            f"{name} is {table.column(name)[twins[:1]].tolist()[0]!r}" for name in layout.columns
+        )
+        cure = (
+            "Keep one row for each"
+            if layout.unit
+            else "For a panel give unit= too; or keep one row for each"
+        )
+        raise DataError(f"{' and '.join(values)} in {table.row_labels(twins)}. {cure}.")

@@ -1,0 +1,125 @@
+"""Tests of instruments: their strength, the need for them, and their agreement."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import scipy
+
+from linreg.arrays import Array, ratio
+from linreg.covariance.choose import CovarianceChoice
+from linreg.covariance.covariance import Covariance, FTest
+from linreg.errors import UnavailableError
+from linreg.fit.instruments import Stages
+from linreg.fit.observations import Observations
+from linreg.inference.hypotheses import tested
+
+
+def _excluded_test(stages: Stages, chosen: CovarianceChoice, response: Array) -> FTest:
+    """That the instruments add nothing to the exogenous columns."""
+    fit = stages.regression(stages.z, response)
+    test = chosen.estimate(fit).test(
+        stages.excluded, stages.excluded @ fit.estimate.solution.effects
+    )
+    return test._replace(f=math.inf) if fit.estimate.is_perfect else test
+
+
+def strengths(stages: Stages, chosen: CovarianceChoice) -> Iterator[tuple[FTest, float]]:
+    """For each endogenous column: the first stage's test, and Sanderson and Windmeijer's F.
+
+    The second is for what the other endogenous columns leave of it.
+    """
+    for column in stages.endogenous:
+        response = stages.x[:, column]
+        test = alone = _excluded_test(stages, chosen, response)
+        if len(stages.endogenous) > 1:
+            others = np.arange(stages.x.shape[1]) != column
+            coef = stages.solution(stages.fitted[:, others], response).coef
+            alone = _excluded_test(stages, chosen, response - stages.x[:, others] @ coef)
+        yield test, alone.f * test.df_num / (test.df_num - len(stages.endogenous) + 1)
+
+
+def wu_hausman(stages: Stages, chosen: CovarianceChoice) -> FTest:
+    """That the first stages' fitted values add nothing to least squares."""
+    columns = np.hstack([stages.x, stages.fitted[:, stages.endogenous]])
+    observed = stages.regression(columns, stages.y)
+    fit = observed.estimate
+    added = np.eye(fit.basis.rank)[fit.basis.kept >= stages.x.shape[1]]
+    return tested(chosen.estimate(observed), added, added @ fit.solution.effects)
+
+
+def overidentification(
+    stages: Stages, chosen: CovarianceChoice, used: Covariance, coef: Array
+) -> tuple[float, int]:
+    """Sargan's statistic, or Hansen's under a robust covariance; and its degrees of freedom."""
+    if not (df := len(stages.excluded) - len(stages.endogenous)):
+        raise UnavailableError(
+            "With as many instruments as endogenous columns there is nothing to test. "
+            "It takes one more instrument."
+        )
+    # The covariance of the moments Z'e takes the errors as they are, with nothing fitted.
+    fit = stages.regression(stages.z, stages.y - stages.x @ coef).estimate
+    moments, ssr = fit.solution.effects, fit.solution.ssr + (fit.solution.effects**2).sum()
+    solution = dataclasses.replace(fit.solution, coef=0 * fit.solution.coef, ssr=ssr)
+    errors = Observations(dataclasses.replace(fit, solution=solution), stages.rows)
+    shares = [stages.solution(stages.z, stages.x[:, at]).effects for at in stages.endogenous]
+    within = np.linalg.qr(stages.excluded @ np.transpose(shares), mode="complete")[0]
+    free = within[:, -df:].T @ stages.excluded
+    if not used.is_robust:
+        covariance = Covariance("nonrobust", "classical", math.inf, ssr / fit.nobs)
+    elif used.dependence.clusters:
+        covariance = CovarianceChoice(
+            "cluster", {"use_correction": False}, cluster=chosen.cluster
+        ).estimate(errors)
+    else:
+        covariance = (
+            chosen if used.dependence.lags is not None else CovarianceChoice("HC0")
+        ).estimate(errors)
+    statistic = tested(covariance.asymptotic(), free, free @ moments).f * df
+    if used.dependence.is_independent:  # absorbed effects have shrunk the errors
+        statistic *= 1 - fit.transform.df / fit.nobs
+    return statistic, df
+
+
+def anderson_rubin(stages: Stages, chosen: CovarianceChoice, values: Array) -> FTest:
+    """That the endogenous columns have these coefficients."""
+    return _excluded_test(stages, chosen, stages.y - stages.x[:, stages.endogenous] @ values)
+
+
+def anderson_rubin_set(
+    stages: Stages, chosen: CovarianceChoice, estimate: float, alpha: float
+) -> list[tuple[float, float]]:
+    """The values of the one endogenous coefficient that the test does not reject.
+
+    A value is on the border where ``limit * V - d d'`` is singular, for d the instruments' effects
+    and V their covariance. Both are quadratic in the value, so three fits give all the borders.
+    """
+    x, excluded = stages.x[:, stages.endogenous[0]], stages.excluded
+    sizes = (stages.solution(stages.z, each).ssr for each in (stages.y - estimate * x, x))
+    step = math.sqrt(np.nan_to_num(ratio(*sizes))) or 1.0
+    forms = []
+    for steps in (-1, 0, 1):
+        observed = stages.regression(stages.z, stages.y - (estimate + steps * step) * x)
+        covariance, effects = (
+            chosen.estimate(observed),
+            excluded @ observed.estimate.solution.effects,
+        )
+        limit = covariance.critical(excluded, alpha)
+        forms.append(limit * covariance.between(excluded) - np.outer(effects, effects))
+    if not np.isfinite(forms).all():
+        return [(math.nan, math.nan)]
+    below, constant, above = np.array(forms) / np.abs(forms).max()
+    linear, square = (above - below) / 2, (above + below) / 2 - constant
+    one, zero = np.eye(len(excluded)), 0 * constant
+    roots = scipy.linalg.eigvals(
+        np.block([[zero, one], [-constant, -linear]]), np.block([[one, zero], [zero, square]])
+    )
+    borders = np.sort(roots[np.isfinite(roots) & (roots.imag == 0)].real)
+    found = []
+    for low, high in itertools.pairwise([-math.inf, *borders, math.inf]):
+        inside = math.tan((math.atan(low) + math.atan(high)) / 2)
+        if np.linalg.eigvalsh(constant + inside * linear + inside**2 * square)[0] > 0:
+            found.append((estimate + low * step, estimate + high * step))
+    return found

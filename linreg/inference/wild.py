@@ -1,0 +1,184 @@
+"""The wild cluster bootstrap with the null imposed, from sums by cluster.
+
+A draw's estimate and its clusters' scores are linear in the weights and in the distance of the
+estimate from the null, so neither a draw nor another null needs the rows again.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from linreg.arrays import Array, column_norms, ratio
+from linreg.choices import WildWeights
+from linreg.covariance.cluster import lone_directions
+from linreg.covariance.covariance import Covariance, rests_on
+from linreg.covariance.products import Clustering
+from linreg.errors import LimitError, UnavailableError
+from linreg.inference.hypotheses import as_directions
+from linreg.options import choice
+from linreg.solvers.levels import MOST_FOR_LEVERAGE
+
+_WEBB = np.sqrt([0.5, 1, 1.5, 0.5, 1, 1.5]) * [1, 1, 1, -1, -1, -1]
+_WEBB_BELOW = 12
+_BATCH_NUMBERS = 100_000
+
+
+class Draws(NamedTuple):
+    """How the weights are drawn."""
+
+    number: int
+    weights: WildWeights | None
+    generator: np.random.Generator
+
+    def batches(self, clusters: int, size: int) -> Iterator[Array]:
+        """Weights with a row for each draw. The first is all ones, which gives the data back."""
+        usual = "webb" if clusters < _WEBB_BELOW else "rademacher"
+        is_webb = (choice("weights", self.weights, WildWeights | None) or usual) == "webb"
+        if not is_webb and clusters <= math.log2(self.number):
+            for start in range(0, 2**clusters, size):
+                patterns = np.arange(start, min(start + size, 2**clusters))[:, None]
+                yield 1.0 - 2.0 * (patterns >> np.arange(clusters) & 1)
+            return
+        yield np.ones((1, clusters))
+        values = _WEBB if is_webb else np.array([1.0, -1.0])
+        for start in range(0, self.number, size):
+            shape = min(size, self.number - start), clusters
+            yield values.take(self.generator.integers(len(values), size=shape, dtype=np.uint8))
+
+
+def _replicates(
+    products: Array, directions: Array, parts: Array, draws: Draws
+) -> tuple[Array, Array]:
+    """For some parts of the restricted scores: each draw's departure, and its clusters' meat.
+
+    ``products`` is ``U'[Q d' e]`` by cluster, and each part is a combination of its columns.
+    """
+    clusters, width, _ = products.shape
+    scores = (products @ parts.T).transpose(2, 0, 1)
+    own = (
+        (scores[:, :, : directions.shape[1]] @ directions.T)
+        .transpose(0, 2, 1)
+        .reshape(-1, clusters)
+    )
+    pulls = products[:, :, :-1].transpose(1, 2, 0).reshape(width, -1)
+    departures, meats = [], []
+    for weights in draws.batches(clusters, max(16, _BATCH_NUMBERS // own.size)):
+        moves = (weights @ scores).transpose(1, 0, 2).reshape(-1, width)
+        left = weights[:, None, :] * own - (moves @ pulls).reshape(len(weights), *own.shape)
+        departures.append(weights @ own.T)
+        meats.append(left @ left.transpose(0, 2, 1))
+    return np.concatenate(departures), np.concatenate(meats)
+
+
+def _share_as_extreme(statistics: Array) -> float:
+    """Ties count, and the data's own statistic comes first."""
+    if not np.isfinite(statistics[0]):
+        return math.nan
+    return float(np.mean(~(statistics < statistics[0] * (1 - 1e-9))))
+
+
+@dataclass(frozen=True, eq=False)
+class Inversion:
+    """The test of one combination of coefficients, against any value."""
+
+    estimate: float
+    length: float  # of the combination as a direction in the basis
+    departures: Array
+    meats: Array
+
+    @classmethod
+    def of(cls, estimate: float, direction: Array, products: Array, draws: Draws) -> "Inversion":
+        """``products`` are for the direction scaled to length 1."""
+        length = float(np.linalg.norm(direction))
+        return cls(
+            estimate, length, *_replicates(products, direction[None] / length, np.eye(2), draws)
+        )
+
+    def t(self, null: float) -> Array:
+        """That of each draw."""
+        distance, meats = (self.estimate - null) / self.length, self.meats
+        variances = distance * (distance * meats[:, 0, 0] + 2 * meats[:, 0, 1]) + meats[:, 1, 1]
+        variances[0] = meats[0, 1, 1]  # the rest of it is rounding
+        return ratio(self.departures @ [distance, 1], np.sqrt(np.maximum(variances, 0)))
+
+    def pvalue(self, null: float) -> float:
+        """The two-sided one."""
+        return _share_as_extreme(np.abs(self.t(null)))
+
+    def limits(self, alpha: float) -> Array:
+        """Of the values around the estimate that are not rejected."""
+        se = math.sqrt(self.meats[0, 1, 1]) * self.length
+        return np.array([self._limit(step, alpha) if se else math.nan for step in (-se, se)])
+
+    def _limit(self, step: float, alpha: float) -> float:
+        inside, outside = 0.0, 1.0
+        while self.pvalue(self.estimate + outside * step) > alpha:
+            inside, outside = outside, 2 * outside
+            if outside > 1000:
+                return math.copysign(math.inf, step)
+        for _ in range(30):
+            middle = (inside + outside) / 2
+            if self.pvalue(self.estimate + middle * step) > alpha:
+                inside = middle
+            else:
+                outside = middle
+        return self.estimate + inside * step
+
+
+def _products(clustering: Clustering, directions: Array) -> Array:
+    if not clustering.observed.estimate.transform.has_leverage:
+        raise LimitError(
+            f"The wild bootstrap allows {MOST_FOR_LEVERAGE:,} absorbed levels beside those of the "
+            "largest factor. Absorb fewer, or use CR1."
+        )
+    return np.concatenate(list(clustering.products(directions)))
+
+
+def test(
+    clustering: Clustering, covariance: Covariance, rows: Array, nulls: Array, draws: Draws
+) -> tuple[tuple[float, float, int], Callable[[float], Array] | None]:
+    """The statistic, the p-value and the number of draws; and for one restriction its limits."""
+    fit = clustering.observed.estimate
+    if not fit.basis.estimable(rows).all():
+        raise UnavailableError(
+            "Aliased columns leave this hypothesis open. Drop the redundant term."
+        )
+    directions, departure = as_directions(fit, rows, nulls)
+    lone = (
+        covariance.unsupported if covariance.kind in ("CR2", "CR3") else lone_directions(clustering)
+    )
+    if rests_on(directions, lone).any():
+        raise UnavailableError(
+            "This effect rests on a single cluster, and no bootstrap can tell it from that "
+            "cluster's own error. It needs two clusters or more on each side."
+        )
+    if len(rows) == 1:
+        direction = fit.basis.project(rows)[0]
+        products = _products(clustering, direction[None] / np.linalg.norm(direction))
+        one = Inversion.of(float(rows[0] @ fit.solution.coef), direction, products, draws)
+        return (float(one.t(nulls[0])[0]), one.pvalue(nulls[0]), len(one.meats)), one.limits
+    products = _products(clustering, directions)
+    if len(directions) >= len(products):
+        raise UnavailableError(
+            f"{len(products)} clusters cannot test so many restrictions at once."
+        )
+    departures, meats = _replicates(products, directions, np.append(departure, 1)[None], draws)
+    wald = np.einsum("ni,nij,nj->n", departures, np.linalg.pinv(meats, hermitian=True), departures)
+    return (float(wald[0]) / len(directions), _share_as_extreme(wald), len(wald)), None
+
+
+def coefficient_tests(clustering: Clustering, number: int, seed: int) -> list[Inversion | None]:
+    """One for each coefficient, all with the same draws; None if it cannot be tested."""
+    fit = clustering.observed.estimate
+    directions = np.nan_to_num(fit.directions)
+    lengths = column_norms(directions.T)
+    known = np.flatnonzero((lengths > 0) & ~rests_on(directions, lone_directions(clustering)))
+    products = _products(clustering, directions[known] / lengths[known, None])
+    tests: list[Inversion | None] = [None] * len(lengths)
+    for place, at in enumerate(known):
+        draws = Draws(number, None, np.random.default_rng(seed))
+        tests[at] = Inversion.of(fit.params[at], directions[at], products[:, :, [place, -1]], draws)
+    return tests

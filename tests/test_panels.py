@@ -1,0 +1,211 @@
+"""Units and times: lags, covariances over time, slopes after the bar, and what follows them."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from linreg import best_subsets, cross_validate, lasso, ols, ridge, stepwise
+from tests.support import R, close, refused, warned
+
+PANEL = {"unit": "firm", "time": "year"}
+
+
+def firms(seed=0):
+    """Twelve firms over 15 years, with gaps, in no order."""
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(itertools.product(range(12), range(2000, 2015)), columns=["firm", "year"])
+    data[["x", "z", "y"]] = rng.normal(size=(len(data), 3))
+    data["y"] += data.x + data.firm
+    return data.sample(frac=0.9, random_state=seed)
+
+
+def earlier(data, name, steps):
+    values = data.set_index(["firm", "year"])[name]
+    return values.reindex(list(zip(data.firm, data.year - steps))).to_numpy()
+
+
+def test_against_fixest_and_lm(auto):
+    kinds = auto.groupby(["cylinders", "origin", "year"], as_index=False)[
+        ["mpg", "weight", "horsepower"]
+    ].mean()
+    kinds["kind"], want = 10 * kinds.cylinders + kinds.origin, R["panel"]
+    formula = "mpg ~ lag(weight, [1, 2]) + diff(horsepower) + lead(horsepower) | kind"
+    lags = ols(formula, kinds, unit="kind", time="year").fit(cov_type="nonrobust")
+    close(lags.tidy().iloc[:, :4], want["lags"])
+    within = ols("mpg ~ weight + horsepower | kind", kinds, unit="kind", time="year")
+    close(within.fit(cov_type="driscoll-kraay", cov_kwds={"maxlags": 2}).bse, want["kraay"])
+    trends = ols("mpg ~ weight + horsepower | origin[year, acceleration] + cylinders", auto).fit()
+    close(trends.tidy().iloc[:, :4], want["trends"], 1e-7)
+
+
+def test_a_lag_reads_rows_that_the_fit_drops():
+    data = firms().assign(y=lambda d: d.y.mask(d.year == 2005))
+    result = ols("y ~ lag(x) + diff(z, 2) + lead(lag(z, 3))", data, subset="year > 2002", **PANEL)
+    made = data.assign(a=earlier(data, "x", 1), b=data.z - earlier(data, "z", 2))
+    made["c"] = earlier(made.assign(c=earlier(data, "z", 3)), "c", -1)
+    want = ols("y ~ a + b + c", made[made.year > 2002]).fit(cluster="firm")
+    close(result.fit().tidy(), want.tidy())
+    new = made[made.year > 2009]
+    predicted = result.fit().predict(new)
+    close(predicted[new.year > 2011], want.predict(new)[new.year > 2011])
+    assert predicted[new.year == 2010].isna().all()
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        np.arange(15) * 5,
+        pd.period_range("2000Q1", periods=15, freq="Q"),
+        *(
+            pd.date_range("2020-03-20", periods=15, freq=f)
+            for f in ("D", "B", "W", "ME", "QS", "YE", "6h")
+        ),
+        pd.date_range("2020-03-20", periods=15, freq="D", tz="Europe/Paris"),
+    ],
+)
+def test_every_kind_of_time(times):
+    data = firms()
+    want = ols("y ~ lag(x)", data, **PANEL).fit(cov_type="HAC")
+    dated = data.assign(year=times[data.year.to_numpy() - 2000])
+    close(ols("y ~ lag(x)", dated, **PANEL).fit(cov_type="HAC").tidy(), want.tidy())
+
+
+def test_what_is_refused():
+    data = firms()
+    with refused("firm is", "year is", "2 rows"):
+        ols("y ~ x", pd.concat([data, data[:1]], ignore_index=True), **PANEL)
+    with refused("unit="):
+        ols("y ~ x", data, time="year")
+    with refused("time="):
+        ols("y ~ lag(x)", data, unit="firm")
+    for kind in ("HAC", "driscoll-kraay"):
+        with refused("time="):
+            ols("y ~ x", data, unit="firm").fit(cov_type=kind)
+    with refused("pd.to_datetime"):
+        ols("y ~ lag(x)", data.assign(year=data.year.astype(str)), **PANEL)
+    with refused("chunks"):
+        ols("y ~ lag(x)", lambda: [data], **PANEL)
+    with refused("criterion='cv'"):
+        stepwise("y ~ x + z", data, criterion="pvalue", unit="firm")
+    for formula, options in (("y ~ x.shift(1)", PANEL), ("y ~ x.shift(1) | firm", {})):
+        with warned("lag(x)"):
+            ols(formula, data, **options)
+    with warned("unit= and time="):
+        ols("y ~ x | firm", data).fit(cov_type="HAC")
+
+
+@pytest.mark.parametrize("kind", ["HAC", "driscoll-kraay"])
+def test_bartlett_weights_follow_the_time(kind):
+    data = firms().query("year != 2007")
+    x = np.column_stack([np.ones(len(data)), data.x])
+    result = ols("y ~ x", data, **PANEL).fit(cov_type=kind, cov_kwds={"maxlags": 3})
+    year, firm = data.year.to_numpy(), data.firm.to_numpy()
+    kernel = np.maximum(1 - abs(year[:, None] - year) / 4, 0)
+    kernel *= (firm[:, None] == firm) | (kind != "HAC")
+    scores = np.linalg.pinv(x) * result.resid.to_numpy()
+    close(result.cov_params(), scores @ kernel @ scores.T)
+    chunks = ols("y ~ x", lambda: [data[:70], data[:0], data[70:]], **PANEL)
+    if kind == "HAC":
+        with refused("chunks"):
+            chunks.fit(cov_type=kind)
+    else:
+        close(chunks.fit(cov_type=kind, cov_kwds={"maxlags": 3}).tidy(), result.tidy())
+
+
+def test_one_series_keeps_its_gaps():
+    data = (
+        firms()
+        .reset_index(drop=True)
+        .assign(t=lambda d: d.index, x=lambda d: d.x.mask(d.index % 9 < 2))
+    )
+    want = ols("y ~ x", data.dropna()[::-1], time="t").fit(cov_type="HAC")
+    for source in (data, lambda: [data[:10], data[10:11], data[11:]]):
+        for time in ("t", True):
+            close(ols("y ~ x", source, time=time).fit(cov_type="HAC").bse, want.bse)
+
+
+@pytest.mark.parametrize("kind", [None, "HAC", "driscoll-kraay"])
+def test_shuffling_changes_nothing(kind):
+    def answers(data):
+        result = ols("y ~ lag(x) + z", data, **PANEL).fit(cov_type=kind)
+        tests = result.diagnostics.breusch_godfrey(2), result.diagnostics.durbin_watson()
+        numbers = [
+            *result.bootstrap(9, seed=0).bse,
+            *result.bootstrap(9, statistic=lambda each: each.bse, seed=0).bse,
+            *cross_validate(result, folds=3).iloc[0],
+            *(test.statistic for test in tests),
+        ]
+        return result.summary().as_text(), numbers
+
+    (text, numbers), (sorted_text, want) = answers(firms()), answers(firms().sort_index())
+    assert text == sorted_text
+    close(numbers, want)
+
+
+def test_folds_and_resamples_follow_the_model():
+    data = firms()
+    model = ols("y ~ x", data, **PANEL)
+    close(cross_validate(model, folds=4), cross_validate("y ~ x", data, 4, "firm"))
+    plain = ols("y ~ x", data).fit().bootstrap(9, seed=0, groups="firm")
+    close(model.fit(cov_type="nonrobust").bootstrap(9, seed=0).samples, plain.samples)
+    series = data.assign(t=data.index)
+    close(cross_validate(ols("y ~ x", series, time="t")), cross_validate("y ~ x", series, time="t"))
+    search = best_subsets("y ~ x + z", data, criterion="cv", unit="firm")
+    close(
+        search.path["cv"], best_subsets("y ~ x + z", data, criterion="cv", groups="firm").path["cv"]
+    )
+    assert search.best.cov_type == "CR2"
+    few = data[data.firm < 6]
+    for penalized in (ridge, lasso):
+        want = penalized("y ~ x + z", few).fit(folds="firm").alpha
+        assert penalized("y ~ x + z", few, unit="firm").fit().alpha == want
+
+
+@pytest.mark.parametrize("effects", ["firm[year]", "firm[year, z] + year", "firm[year] + year[z]"])
+def test_absorbed_slopes_equal_their_columns(effects):
+    data = firms().assign(w=lambda d: 1 + d.z**2, k=lambda d: d.index % 17)
+    spelled = {
+        "firm[year]": "C(firm) * year",
+        "firm[year, z] + year": "C(firm) * (year + z) + C(year)",
+        "firm[year] + year[z]": "C(firm) * year + C(year) * z",
+    }
+    with warned("Aliased") if "+" in effects else np.errstate():
+        want = ols(f"y ~ x + {spelled[effects]}", data, weights="w").fit()
+    for source in (data, lambda: [data[:50], data[50:]]):
+        model = ols(f"y ~ x | {effects}", source, weights="w")
+        close(model.fit().tidy(), want.tidy().loc["x"], 1e-6)
+        close(model.fit().predict(data), want.fittedvalues, 1e-6, 1e-7)
+        close(model.fit(cov_type="HC3").bse, want.HC3_se["x"], 1e-6)
+        close(
+            model.fit(cluster="k").tidy(),
+            want.get_robustcov_results("CR2", cluster="k").tidy().loc["x"],
+            1e-6,
+        )
+
+
+def test_a_subset_and_weights_as_code():
+    data = firms().assign(dose=lambda d: 1 + d.z**2)
+    want = ols("y ~ x", data, weights=1 / data.dose, subset=(data.year > 2004) & (data.firm != 3))
+    for source in (data, lambda: [data[:50], data[50:]]):
+        result = ols("y ~ x", source, weights="1 / dose", subset="year > 2004 and firm != 3").fit()
+        close(result.tidy(), want.fit().tidy())
+        close(
+            result.predict(data, "prediction"),
+            want.fit().predict(data, "prediction", weights=1 / data.dose),
+        )
+    with refused("'yaer'"):
+        ols("y ~ x", data, subset="yaer > 2004")
+
+
+def test_an_event_study_runs_along_its_levels():
+    data = firms().assign(since=lambda d: np.where(d.firm < 6, (d.year - 2007).clip(-3, 2), -1))
+    term = "C(since, Treatment(-1))"
+    result = ols(f"y ~ {term} | firm + year", data, **PANEL).fit()
+    ax = result.plot.coefficients(term)
+    estimates, reference = ax.lines[1:3]
+    close(estimates.get_xydata(), np.column_stack([[-3, -2, 0, 1, 2], result.params]))
+    close(reference.get_xydata(), [-1, 0])
+    assert ax.get_xlabel() == "since"
+    assert [label.get_text() for label in ax.get_xticklabels()] == list(map(str, range(-3, 3)))
