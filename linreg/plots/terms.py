@@ -154,12 +154,10 @@ def along_levels(ax: Any, axis: LevelAxis, estimates: Quantities, alpha: float, 
     ax.axhline(0, color=GUIDE, linewidth=0.7, linestyle=":")
     ax.vlines(places[axis.shown], *estimates.interval(alpha), color=POINTS, linewidth=1.5)
     ax.plot(places[axis.shown], estimates.value, "o", color=POINTS, markersize=5)
-    if axis.reference:
-        zeros = np.zeros(len(axis.reference))
-        mark = ax.plot(
-            places[axis.reference], zeros, "o", color=POINTS, markersize=5, fillstyle="none"
-        )
-        canvas.legend(ax, [(mark[0], "reference")])
+    zeros = np.zeros(len(axis.reference))
+    ax.plot(places[axis.reference], zeros, "o", color=POINTS, markersize=5, fillstyle="none")
+    for place in places[axis.reference]:
+        ax.annotate("ref.", (place, 0), (0, 6), textcoords="offset points", ha="center", fontsize=8)
     labels = (
         pd.Index(axis.levels).map("{:g}".format)
         if is_numeric
