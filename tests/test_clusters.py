@@ -119,6 +119,9 @@ def test_an_effect_of_one_cluster_has_no_standard_error(effects, in_chunks):
     assert plain.bse["d"] > 0 and "single cluster" in plain.summary().as_text()
     with refused("single cluster"):
         plain.wild_test("d = 0")
+    if not in_chunks:
+        with warned("no replicates"):
+            assert np.isnan(plain.bootstrap(20, seed=0).pvalues["d"])
     assert ols(model.formula, states(2)).fit(cluster="state").bse["d"] > 0
 
 

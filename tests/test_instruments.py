@@ -87,6 +87,10 @@ def test_hansen_and_the_conditional_f_by_their_definitions():
     moments, test = z.T @ (data.y - x @ coef), result.overidentification()
     close(test.statistic, moments @ weight @ moments)
     assert (test.name, test.df) == ("Hansen", 2)
+    by_name = result.anderson_rubin(pd.Series({"e": 0, "d": 2}))
+    assert by_name.pvalue == result.anderson_rubin([2, 0]).pvalue
+    with refused("must be a number"):
+        result.anderson_rubin("d = 0")
     left = iv("d ~ [e ~ a + b + z + x]", data).fit().resid
     f = ols("left ~ a + b + z + x", data.assign(left=left)).fit(cov_type="HC1").fvalue
     close(result.weak_instruments().loc["d", "conditional_F"], f * 4 / 3)

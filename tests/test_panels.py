@@ -2,6 +2,7 @@
 
 import itertools
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -58,9 +59,10 @@ def test_a_lag_reads_rows_that_the_fit_drops():
     [
         np.arange(15) * 5,
         pd.period_range("2000Q1", periods=15, freq="Q"),
+        pd.period_range("2000", periods=15, freq="2M"),
         *(
             pd.date_range("2020-03-20", periods=15, freq=f)
-            for f in ("D", "B", "W", "ME", "QS", "YE", "6h")
+            for f in ("D", "B", "W", "ME", "QS", "YE", "6h", "6W", "90D", "BME")
         ),
         pd.date_range("2020-03-20", periods=15, freq="D", tz="Europe/Paris"),
     ],
@@ -85,6 +87,18 @@ def test_what_is_refused():
             ols("y ~ x", data, unit="firm").fit(cov_type=kind)
     with refused("pd.to_datetime"):
         ols("y ~ lag(x)", data.assign(year=data.year.astype(str)), **PANEL)
+    with refused("quarters"):
+        ols(
+            "y ~ lag(x)",
+            data.assign(year=20001 + data.year % 2000 // 4 * 10 + data.year % 4),
+            **PANEL,
+        )
+    monthly = data.assign(year=pd.date_range("2020", periods=15, freq="MS")[data.year - 2000])
+    daily = data.assign(year=pd.date_range("2020", periods=15)[data.year - 2000])
+    with refused("finer times"):
+        ols("y ~ lag(x)", monthly, **PANEL).fit().predict(daily)
+    with refused("partitions"):
+        ols("y ~ lag(x)", data, **PANEL).fit().predict(dd.from_pandas(data, npartitions=2))
     with refused("chunks"):
         ols("y ~ lag(x)", lambda: [data], **PANEL)
     with refused("criterion='cv'"):
@@ -203,6 +217,11 @@ def test_an_event_study_runs_along_its_levels():
     data = firms().assign(since=lambda d: np.where(d.firm < 6, (d.year - 2007).clip(-3, 2), -1))
     term = "C(since, Treatment(-1))"
     result = ols(f"y ~ {term} | firm + year", data, **PANEL).fit()
+    dated = data.assign(since=pd.to_datetime((data.since + 2010).astype(str)))
+    close(
+        ols("y ~ C(since, Treatment('2009-01-01')) | firm + year", dated).fit().params,
+        result.params,
+    )
     ax = result.plot.coefficients(term)
     estimates, reference = ax.lines[1:3]
     close(estimates.get_xydata(), np.column_stack([[-3, -2, 0, 1, 2], result.params]))

@@ -36,8 +36,12 @@ class Satterthwaite(NamedTuple):
 
     def mixed(self) -> "Satterthwaite":
         """The same, with no matrix that is a single cluster's."""
+        if not self.own.size:
+            return self
         flat = (triangulate(stack.reshape(len(stack), -1)) for stack in self)
-        return Satterthwaite(*(new.reshape(-1, *old.shape[1:]) for new, old in zip(flat, self)))
+        return Satterthwaite(
+            *(new.reshape(len(new), *old.shape[1:]) for new, old in zip(flat, self))
+        )
 
     def degrees(self, directions: Array) -> Array:
         """Of the variance along each row."""

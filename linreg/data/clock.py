@@ -16,25 +16,29 @@ class Clock(NamedTuple):
 
     unit: Unit
     step: int
+    frequency: str | None = None  # of periods
 
     @classmethod
     def of(cls, times: pd.Index, name: str) -> "Clock":
         """The coarsest clock on which all of the distinct, sorted ``times`` lie."""
         unit = _unit(times, name)
-        gaps = np.diff(cls(unit, 1).ticks(times, name))
-        step = int(np.gcd.reduce(gaps)) if len(gaps) and unit != "period" else 1
+        frequency = str(times.dtype) if isinstance(times, pd.PeriodIndex) else None
+        gaps = np.diff(cls(unit, 1, frequency).ticks(times, name))
+        step = int(np.gcd.reduce(gaps)) if len(gaps) else 1
         if unit not in ("number", "period") and 2 * np.count_nonzero(gaps == step) < len(gaps):
             raise DataError(
                 f"The dates in {name!r} are not regular ({listing(list(map(str, times)), 4)}), so "
                 f"a step is not defined. Use periods, as data[{name!r}].dt.to_period('M') gives, "
                 f"or number them: data[{name!r}].rank(method='dense')."
             )
-        return cls(unit, step)
+        return cls(unit, step, frequency)
 
     def ticks(self, times: pd.Index, name: str) -> Array:
         """Times as whole numbers of the unit."""
         is_date = self.unit not in ("number", "period")
-        if is_date != isinstance(times, pd.DatetimeIndex) and len(times):
+        frequency = str(times.dtype) if isinstance(times, pd.PeriodIndex) else None
+        is_alike = is_date == isinstance(times, pd.DatetimeIndex) and frequency == self.frequency
+        if len(times) and not is_alike:
             raise DataError(f"The time {name!r} is {times.dtype} here, but was not at the fit.")
         if not is_date or not len(times):
             return times.asi8 if isinstance(times, pd.PeriodIndex) else times.to_numpy(np.int64)
@@ -42,8 +46,12 @@ class Clock(NamedTuple):
             return times.as_unit("us").asi8
         days = times.tz_localize(None).to_numpy().astype("datetime64[D]")
         if self.unit == "weekday":
-            return np.busday_count(np.datetime64(0, "D"), days)
-        return days.astype("datetime64[M]" if self.unit == "month" else days.dtype).astype(np.int64)
+            ticks = np.busday_count(np.datetime64(0, "D"), days)
+        else:
+            ticks = days.astype("datetime64[M]" if self.unit == "month" else days.dtype)
+        if len(np.unique(ticks)) < len(ticks):
+            raise DataError(f"The fit's step is a {self.unit}, and {name!r} has finer times here.")
+        return ticks.astype(np.int64)
 
 
 def as_times(values: pd.Index, name: str) -> pd.Index:
@@ -71,7 +79,10 @@ def _unit(times: pd.Index, name: str) -> Unit:
     if (local - local.normalize()).nunique() > 1:
         return "microsecond"
     # Such as the first, the last or the last working day of each month.
-    if local.to_period("M").is_unique:
+    is_anchored = local.day.nunique() == 1 or local.day.max() <= 4 or local.day.min() >= 26
+    gaps = np.diff(local.normalize().as_unit("s").asi8)
+    is_even = len(gaps) > 1 and (gaps % gaps.min() == 0).all()
+    if local.to_period("M").is_unique and (is_anchored or not is_even):
         return "month"
     is_daily = (np.diff(local.normalize()) == np.timedelta64(1, "D")).any()
     return "weekday" if is_daily and local.day_of_week.max() < 5 else "day"
@@ -86,4 +97,12 @@ def _refuse_packed_dates(numbers: Array, name: str) -> None:
             raise DataError(
                 f"The time {name!r} looks like dates written as numbers, such as {numbers[0]}. "
                 f"Convert it: pd.to_datetime(data[{name!r}], format={pattern!r})."
+            )
+    for size, most, word in ((10, 4, "quarters"), (100, 53, "weeks")):
+        years, part = np.divmod(numbers, size)
+        is_packed = ((years >= 1800) & (years <= 2200) & (part >= 1) & (part <= most)).all()
+        if is_packed and len(np.unique(years)) > 1 and len(np.unique(np.diff(numbers))) > 1:
+            raise DataError(
+                f"The time {name!r} looks like years and {word} written as one number, such as "
+                f"{numbers[0]}. Number the periods: data[{name!r}].rank(method='dense')."
             )

@@ -161,9 +161,8 @@ class Design:
         return by_name | {term.label: term.columns for term in self.terms}
 
     def find(self, name: str) -> Sequence[int]:
-        """The columns of a term or coefficient, however it is spaced; none if it is unknown."""
-        squeezed = str(name).replace(" ", "")
-        alike = (at for key, at in self.named.items() if key.replace(" ", "") == squeezed)
+        """The columns of a term or coefficient, however it is written; none if it is unknown."""
+        alike = (at for key, at in self.named.items() if _parts(key) == _parts(str(name)))
         return self.named.get(name) or next(alike, ())
 
     def only(self, terms: Sequence[TermColumns]) -> "Design":
@@ -230,6 +229,11 @@ def lay_out(
             seen[name] += 1
             names[at] = name if seen[name] == 1 else f"{name} ({seen[name]})"
     return Design(formula, variables, names, laid)
+
+
+def _parts(name: str) -> list[str]:
+    """What stays of a name whatever its spaces, its quotes and the order of an interaction."""
+    return sorted(name.replace(" ", "").replace('"', "'").split(":"))
 
 
 def _spanned(formula: Formula, factors: frozenset[int]) -> frozenset[Atom]:

@@ -9,8 +9,11 @@ from scipy import special
 
 from linreg.arrays import Array, ratio
 from linreg.covariance.choose import CovarianceChoice
+from linreg.covariance.cluster import lone_directions
+from linreg.covariance.covariance import rests_on
 from linreg.covariance.dependence import Dependence
 from linreg.covariance.grouping import Drawn, grouping
+from linreg.covariance.products import Clustering
 from linreg.errors import DataError, UnavailableError
 from linreg.fit.estimate import Estimate
 from linreg.fit.estimators import minimum_norm
@@ -102,6 +105,14 @@ class Bootstrap:
         return np.nan_to_num(
             ratio((influence**3).sum(axis=0), 6 * (influence**2).sum(axis=0) ** 1.5)
         )
+
+    @cached_property
+    def lone(self) -> Array:
+        """Which coefficients rest on one of the clusters, and so have no honest replicates."""
+        if self.scheme.groups is None or self.statistic:
+            return np.zeros(len(self.estimate), bool)
+        directions = lone_directions(Clustering(self.observed, self.scheme.groups))
+        return rests_on(self.fit.directions, directions)
 
     @cached_property
     def estimate(self) -> Array:

@@ -11,6 +11,7 @@ import scipy
 from linreg.arrays import Array, ratio
 from linreg.covariance.choose import CovarianceChoice
 from linreg.covariance.covariance import Covariance, FTest
+from linreg.covariance.grouping import split_groups
 from linreg.errors import UnavailableError
 from linreg.fit.instruments import Stages
 from linreg.fit.observations import Observations
@@ -96,6 +97,10 @@ def anderson_rubin_set(
     A value is on the border where ``limit * V - d d'`` is singular, for d the instruments' effects
     and V their covariance. Both are quadratic in the value, so three fits give all the borders.
     """
+    if chosen.cluster is not None and len(split_groups(chosen.cluster)) > 1:
+        raise UnavailableError(
+            "With several ways of clustering the test is undefined at many values. Cluster one way."
+        )
     x, excluded = stages.x[:, stages.endogenous[0]], stages.excluded
     sizes = (stages.solution(stages.z, each).ssr for each in (stages.y - estimate * x, x))
     step = math.sqrt(np.nan_to_num(ratio(*sizes))) or 1.0

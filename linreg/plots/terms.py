@@ -159,7 +159,7 @@ def along_levels(ax: Any, axis: LevelAxis, estimates: Quantities, alpha: float, 
     for place in places[axis.reference]:
         ax.annotate("ref.", (place, 0), (0, 6), textcoords="offset points", ha="center", fontsize=8)
     labels = (
-        pd.Index(axis.levels).map("{:g}".format)
+        pd.Index(axis.levels).map("{:.12g}".format)
         if is_numeric
         else pd.Index(axis.levels).astype(str)
     )

@@ -14,7 +14,7 @@ from linreg.choices import (
 from linreg.covariance.cluster import FEW_CLUSTERS
 from linreg.covariance.covariance import Quantities
 from linreg.covariance.products import Clustering
-from linreg.errors import DataError, OptionError, count, warn
+from linreg.errors import DataError, OptionError, count, listing, warn
 from linreg.inference.bootstrap import Bootstrap, bca_interval, percentile_interval
 from linreg.inference.wild import Inversion, coefficient_tests
 from linreg.options import choice, fraction, public
@@ -56,6 +56,7 @@ class BootstrapResult(Printable):
         lost = np.isnan(replicates).all(axis=1)
         if (~lost).sum() < 2:
             raise DataError(f"Nearly every resample lost a column. {_CURE}")
+        replicates[:, run.lone] = np.nan
         self._run, self._values, self._plain_column = run, replicates[~lost], column
         self._labels = pd.Index(range(replicates.shape[1]) if labels is None else labels)
         self._kind: BootstrapInterval = "percentile"
@@ -140,6 +141,10 @@ class BootstrapResult(Printable):
         return column._replace(estimates=Resampled(column.values, *spread))
 
     def _notes(self) -> list[str]:
+        if lone := self._labels[self._run.lone].tolist():
+            return [
+                f"The estimate of {listing(lone)} rests on one cluster, so it has no replicates."
+            ]
         if not self.rank_deficient:
             return []
         total = self.rank_deficient + len(self._values)

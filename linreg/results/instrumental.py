@@ -183,7 +183,7 @@ class InstrumentalResult(InferentialResult):
         name, null = "Hansen" if covariance.is_robust else "Sargan", "all instruments are valid"
         return HypothesisTest(name, null, statistic, float(chi2_pvalue(statistic, df)), df)
 
-    def anderson_rubin(self, value: float | ArrayLike = 0.0) -> AndersonRubin:
+    def anderson_rubin(self, value: float | ArrayLike | Mapping[str, float] = 0.0) -> AndersonRubin:
         """Test the endogenous coefficients in a way that holds however weak the instruments are.
 
         It is the F test of the instruments in the regression of ``y - d * value`` on them and the
@@ -191,7 +191,7 @@ class InstrumentalResult(InferentialResult):
 
         Parameters
         ----------
-        value : float or sequence of floats
+        value : float, sequence or dict
             One for all endogenous columns, or one for each.
 
         Examples
@@ -200,7 +200,10 @@ class InstrumentalResult(InferentialResult):
         True
         """
         stages, names = self._stages, list(self._strengths)
-        values = np.asarray(value, float).ravel()
+        given: Any = value
+        if isinstance(value, Mapping | pd.Series):
+            given = [value.get(name, math.nan) for name in names]
+        values = pd.to_numeric(np.ravel(given), errors="coerce")
         if len(values) not in (1, len(names)) or not np.isfinite(values).all():
             raise OptionError(f"value must be a number, or one for each of {listing(names)}.")
         values = np.broadcast_to(values, len(names))
@@ -212,11 +215,15 @@ class InstrumentalResult(InferentialResult):
         return AndersonRubin("Anderson-Rubin", null, test.f, test.pvalue, test[1:], accepted)
 
     def _weakness(self) -> list[str]:
-        weak = [name for name, row in self._strengths.items() if not row[-1] >= _WEAK]
-        if not weak or not self._fit.df_resid:
+        if np.isnan([row[-1] for row in self._strengths.values()]).any() and self._fit.df_resid:
+            return [
+                "This covariance gives no first-stage F, so the strength of the instruments is "
+                "not known. Look at it with fewer ways of clustering, or fewer instruments."
+            ]
+        if not (weak := [name for name, row in self._strengths.items() if row[-1] < _WEAK]):
             return []
         return [
-            f"The instruments for {listing(weak)} are weak: the first-stage F is not above "
+            f"The instruments for {listing(weak)} are weak: the first-stage F is below "
             f"{_WEAK}. The estimates lean toward least squares and the tests are unreliable. "
             "Use anderson_rubin() and its conf_int()."
         ]

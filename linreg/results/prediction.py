@@ -70,6 +70,8 @@ class Predictor:
                 plan.matrices and not isinstance(new, pd.Series | pd.DataFrame)
             )
             return predicted.to_numpy(copy=True) if is_bare and not interval else predicted
+        if any(variable.recipe.layout for variable in self.spec.design.variables[1:]):
+            raise UnavailableError("A lag reads across partitions. Predict on new.compute().")
         if not (request.weights is None or isinstance(request.weights, str)):
             raise OptionError("For a Dask DataFrame, give the weights as a column's name.")
         empty = pd.DataFrame(columns=_COLUMNS, index=new._meta.index, dtype=float)

@@ -196,6 +196,9 @@ def _reference(label: str, levels: Sequence[Any], contrast: Any) -> int:
         return 0
     if contrast.base is contrasts.TreatmentContrasts().base:
         return len(levels) - 1 if isinstance(contrast, contrasts.SASContrasts) else 0
+    if isinstance(contrast.base, str) and isinstance(levels[0], pd.Timestamp | pd.Period):
+        written = [str(level).removesuffix(" 00:00:00") for level in levels]
+        levels = written if contrast.base in written else levels
     if contrast.base not in levels:
         raise DataError(
             f"The reference level {contrast.base!r} of {label} is not in the rows used, whose "

@@ -55,6 +55,7 @@ FITS = {
         "y ~ x + g + lag(z) | firm[w] + year", d, subset="x > 1.1", unit="firm", time="year"
     ).fit(),
     "rows": lambda d: ols("y ~ x + g + diff(z)", d, weights="1 / w", time=True).fit(cov_type="CR2"),
+    "effects": lambda d: ols("y ~ 1 | year", d, unit="year").fit(),
     "counts": lambda d: ols("y ~ x * g", d, weights="1 + year", weight_type="frequency").fit(),
     "iv": lambda d: linreg.iv("y ~ g + [x ~ np.sin(6 * firm + year) + np.cos(firm)] | year", d).fit(
         cluster="firm"
