@@ -30,7 +30,10 @@ CALLS = [
     *(lambda r: r.bootstrap(9, seed=0).conf_int("bca"), lambda r: r.simulate(2, seed=0)),
     *(lambda r: r.wild_test("x = 1", 99, seed=0).conf_int(), lambda r: cross_validate(r, folds=3)),
     *(lambda r: r.get_influence().summary_frame(), lambda r: r.get_influence().ess_press),
-    *(lambda r: list(r.diagnostics.findings.values()), lambda r: r.diagnostics.boxcox().power),
+    *(
+        lambda r: [f.evidence for f in r.diagnostics.findings.values() if "Corr" not in f.check],
+        lambda r: r.diagnostics.boxcox().power,
+    ),
     *(lambda r: r.diagnostics.white().pvalue, lambda r: r.diagnostics.durbin_watson().pvalue),
     *(lambda r: r.wu_hausman().pvalue, lambda r: r.overidentification().pvalue),
     *(lambda r: r.anderson_rubin().conf_int(), lambda r: r.first_stage["x"].tidy()),

@@ -1,151 +1,166 @@
-"""What the report looks for: the strongest curve, the strongest funnel, and remote rows."""
+"""What the report looks for: a curve, a funnel, an odd shape, and remote rows."""
 
 import itertools
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from linreg.arrays import Array, column_norms, ratio
+from linreg.diagnostics import replicates
 from linreg.diagnostics.collinearity import base_terms
-from linreg.distributions import t_pvalue
+from linreg.diagnostics.scene import FITTED, Scene, judge
+from linreg.distributions import f_pvalue, t_pvalue
 from linreg.fit.observations import Observations
-from linreg.solvers.rank import find_basis
-from linreg.solvers.triangle import triangulate
 
-# A pattern large enough to matter is plain in this many rows.
-_MOST_ROWS, _MOST_NUMBERS = 20_000, 5_000_000
-_MOST_PREDICTORS, _MOST_CROSSED = 100, 8
-FITTED = "the fitted values"
+_MOST_CROSSED, _MOST_LEVELS, _MOST_SETTINGS = 8, 20, 50
+CELLS = "the cells"
 
 
 class Pattern(NamedTuple):
     """``pvalue`` allows for all the patterns that were tried."""
 
-    where: str  # a term's code, or FITTED
+    where: str  # a term's code, FITTED or CELLS
     shape: str
     size: float
     pvalue: float
 
 
-@dataclass(frozen=True, eq=False)
-class Scene:
-    """Some rows with their residuals, and standardized things to look along."""
+def curves(scene: Scene, null: Array | None, most_df: float) -> list[Pattern]:
+    """Each square, cube and product that could be added, the best advice first.
 
-    columns: Array  # the weighted model columns
-    roots: Array
-    resid: Array
-    standardized: Array
-    predictors: dict[str, Array]
-    indicators: dict[str, Array]
-
-    @classmethod
-    def of(cls, observed: Observations) -> "Scene":
-        """All rows, or a seeded sample of them."""
-        fit = observed.estimate
-        design, sample = fit.design, observed.rows.in_memory("Diagnostics")
-        size = min(_MOST_ROWS, max(_MOST_NUMBERS // design.width, 4 * design.width))
-        rows = np.arange(fit.nobs)
-        if fit.nobs > size:
-            rows = np.sort(np.random.default_rng(0).choice(fit.nobs, size, replace=False))
-        part = sample.take(rows)
-        matrix = part.matrix()[:, design.columns]
-        roots = np.ones(len(rows)) if part.root_weights is None else part.root_weights
-        predictors = {FITTED: observed.fitted[rows]}
-        indicators: dict[str, Array] = {}
-        for term in base_terms(design)[:_MOST_PREDICTORS]:
-            variable, values = design.variables[term.variables[0]], part.variable(term.variables[0])
-            if variable.levels is not None and len(variable.levels) <= 20:
-                indicators |= {
-                    f"{term.label} = {level}": values == at
-                    for at, level in enumerate(variable.levels)
-                }
-            elif variable.levels is None and variable.suffixes is None:
-                predictors[variable.recipe.expression.code] = values.astype(float)
-        varied = {
-            k: (x - x.mean()) / x.std()
-            for k, x in predictors.items()
-            if np.ptp(x) > 1e-10 * np.abs(x).max()
-        }
-        if len(design.names) == 1 + design.intercept and len(varied) > 1:
-            varied.pop(FITTED, None)
-        leverage = observed.leverage[rows] if fit.transform.has_leverage else 0.0
-        resid = observed.weighted_resid[rows]
-        standardized = ratio(resid, np.sqrt(np.ones(len(rows)) - leverage))
-        return cls(matrix * roots[:, None], roots, resid, standardized, varied, indicators)
-
-
-def strongest_curve(scene: Scene) -> Pattern | None:
-    """Try adding each square, cube and product. The size is the share of residual variance."""
+    The size is the share of the residual variance. ``null`` has residuals under the dependence that
+    the fit allows for, if there is any.
+    """
+    powers = (("square", 2), ("cube", 3))
     trials = {
-        (k, shape): x**n
+        (k, shape): x * x * (x if n > 2 else 1)
         for k, x in scene.predictors.items()
-        for shape, n in (("square", 2), ("cube", 3))
+        for shape, n in powers
     }
     named = [k for k in scene.predictors if k != FITTED]
     for a, b in itertools.combinations(named if len(named) <= _MOST_CROSSED else [], 2):
         trials[f"{a}:{b}", "product"] = scene.predictors[a] * scene.predictors[b]
-    basis, _ = find_basis(triangulate(scene.columns), scene.columns.shape[1])
-    df = len(scene.resid) - basis.rank - 1
-    if not trials or df < 2:
-        return None
-    q, extra = (
-        basis.project(scene.columns),
-        np.array(list(trials.values())).T * scene.roots[:, None],
-    )
-    left, resid = extra - q @ (q.T @ extra), scene.resid - q @ (scene.resid @ q)
+    if not trials:
+        return []
+    extra = scene.sample.equalize(np.array(list(trials.values())).T)
+    left, resid = scene.unexplained(extra), scene.observed.weighted_resid
     if not (is_new := column_norms(left) > 1e-5 * column_norms(extra)).any():
-        return None
-    left = left[:, is_new] / column_norms(left[:, is_new])
+        return []
+    left, df = left[:, is_new] / column_norms(left[:, is_new]), scene.observed.estimate.df_resid - 1
     slopes = resid @ left
     after = resid[:, None] - left * slopes
-    slack = np.maximum(1 - column_norms(q.T)[:, None] ** 2 - left**2, 1e-8)
+    slack = np.maximum(scene.slack[:, None] - left**2, 1e-8)
     # The larger of the classical and the HC2 error, so that a funnel is not taken for a curve.
-    errors = np.maximum(
-        column_norms(after) / np.sqrt(df), column_norms(left * after / np.sqrt(slack))
-    )
+    classical = column_norms(after) / np.sqrt(df)
+    errors = np.maximum(classical, column_norms(left * after / np.sqrt(slack)))
+    if null is not None:
+        inflation = np.sqrt(((left.T @ null[:, 1:]) ** 2).mean(axis=1) * df / len(null))
+        errors = np.maximum(errors, classical * inflation)
     t = np.abs(slopes) / (errors + 1e-300)
     keys, shares = list(itertools.compress(trials, is_new)), slopes**2 / resid.dot(resid)
-    pvalues = np.minimum(t_pvalue(t, df) * len(t), 1)
+    pvalues = np.minimum(t_pvalue(t, min(df, most_df)) * len(t), 1)
     # A named term is better advice than the fitted values, and a square than a cube.
-    merit = shares * [
-        (0.6 if where == FITTED else 1) * (0.8 if shape == "cube" else 1) for where, shape in keys
-    ]
-    best = int(np.argmax(merit * (pvalues < 0.01)) if pvalues.min() < 0.01 else t.argmax())
-    return Pattern(*keys[best], float(shares[best]), float(pvalues[best]))
+    merit = shares * [(0.6 if k == FITTED else 1) * (0.8 if s == "cube" else 1) for k, s in keys]
+    order = np.lexsort((-t, -merit * (pvalues < 0.01)))
+    found = [Pattern(k, s, float(size), float(p)) for (k, s), size, p in zip(keys, shares, pvalues)]
+    return [found[at] for at in order]
 
 
-def strongest_funnel(scene: Scene) -> Pattern | None:
-    """Glejser's test along each direction. The size is the spread at one end over the other."""
+def lack_of_fit(scene: Scene, null: Array | None, most_df: float) -> Pattern | None:
+    """What a mean for each setting of the predictors would explain, if those are few and repeat."""
+    fit = scene.observed.estimate
+    codes = replicates.settings(scene.sample, min(_MOST_SETTINGS, fit.nobs - 3))
+    if codes is None or codes.max() < fit.parameters:
+        return None
+    residuals = scene.observed.weighted_resid[:, None] if null is None else null
+    f, (top, bottom) = replicates.misfit(scene.observed, codes, residuals)
+    if np.isnan(f[0]):  # the replicates are copies
+        return None
+    inflation = 1.0 if null is None else max(float(f[1:].mean()), 1.0)
+    share = top * (f[0] - 1) / (top * f[0] + bottom)
+    # It is the second test of the mean, so it gets the smaller part of the level.
+    pvalue = 2 * f_pvalue(f[0] / inflation, top, min(bottom, most_df))
+    return Pattern(CELLS, "lack of fit", max(float(share), 0.0), min(float(pvalue), 1.0))
+
+
+def strongest_funnel(scene: Scene, null: Array) -> tuple[Pattern, Array] | None:
+    """Glejser's test along each direction and Levene's across cells; and each row's spread.
+
+    The size is the spread at one end over that at the other.
+    """
     trials = {(k, "along"): x for k, x in scene.predictors.items()}
     trials |= {(k, "towards the ends of"): np.abs(x) for k, x in scene.predictors.items()}
-    trials |= {(k, "where"): x.astype(float) for k, x in scene.indicators.items()}
-    known = ~np.isnan(scene.standardized)
-    sizes = np.abs(scene.standardized[known])
-    trials = {
-        key: x[known] for key, x in trials.items() if len(sizes) > 5 and np.ptp(x[known]) > 1e-8
-    }
-    if not trials or np.ptp(sizes) <= 1e-10 * sizes.max():
-        return None
-    along = np.array([x - x.mean() for x in trials.values()]).T
+    design = scene.sample.design
+    for at in design.factors:
+        variable, codes = design.variables[at], scene.sample.variable(at)
+        levels = enumerate(variable.levels or ()) if design.size(at) <= _MOST_LEVELS else ()
+        trials |= {
+            (f"{variable.label} = {level}", "where"): 1.0 * (codes == k) for k, level in levels
+        }
+    free = scene.slack > 0
+    trials = {key: x for key, x in trials.items() if np.ptp(x[free]) > 1e-8}
+    sizes = np.abs(scene.standardized(null))
     # The roots, as in the scale-location plot, so that a few large residuals do not drown it.
-    roots = np.sqrt(sizes) - np.sqrt(sizes).mean()
-    r = np.abs(roots @ along) / (column_norms(along) * np.linalg.norm(roots))
-    best, df = int(r.argmax()), len(sizes) - 2
-    x = along[:, best]
+    roots = np.sqrt(sizes)
+    roots -= roots.mean(axis=0)
+    along = np.array([x[free] - x[free].mean() for x in trials.values()]).reshape(-1, len(roots))
+    r = (along / column_norms(along.T)[:, None]) @ roots
+    statistics, cells = [r, -r], replicates.cells(scene.sample, free.sum() / 3)
+    if cells is not None and np.ptp(cells[free]):
+        own = np.unique(cells[free], return_inverse=True)[1]
+        statistics.append(np.sqrt(replicates.between(own, roots))[None])
+    if not sum(map(len, statistics)):
+        return None
+    values = np.vstack(statistics) / np.maximum(column_norms(roots), 1e-6)
+    found = judge(values, np.where(np.arange(len(values)) < 2 * len(r), 0.0, 0.5))
+    if len(r) and found.best == 2 * len(r) and (named := judge(values[:-1])).pvalue <= 0.01:
+        found = named  # which says more
+    actual, spread = sizes[:, 0], np.ones(len(free))
+    if found.best == 2 * len(r):
+        key, x = (CELLS, "across"), (np.bincount(own, actual) / np.bincount(own))[own]
+    else:
+        key, x = list(trials)[found.best % len(r)], along[found.best % len(r)]
     low, high = np.quantile(x, [0.25, 0.75])
-    if low == high:
+    if low == high and np.ptp(x):
         low, high = (low, x[x > low].min()) if x.max() > low else (x[x < high].max(), high)
-    pvalue = t_pvalue(r[best] * np.sqrt(df / max(1 - r[best] ** 2, 1e-300)), df) * len(trials)
-    size = sizes[x >= high].mean() / max(sizes[x <= low].mean(), 1e-300)
-    return Pattern(*list(trials)[best], float(size), float(min(pvalue, 1)))
+    size = actual[x >= high].mean() / max(actual[x <= low].mean(), 1e-300)
+    x = x - x.mean()
+    line = 1 + x * np.nan_to_num(ratio(float(x.dot(actual)), float(x.dot(x) * actual.mean())))
+    spread[free] = np.maximum(line, 0.1)
+    return Pattern(*key, float(size), found.pvalue), spread
+
+
+class Shape(NamedTuple):
+    """Of the standardized residuals, beside what normal errors give in this design."""
+
+    skewness: float
+    kurtosis: float
+    usual_kurtosis: float
+    pvalue: float
+
+
+def shape(scene: Scene, null: Array) -> Shape:
+    """By Shapiro and Francia's correlation in the normal Q-Q plot."""
+    values = scene.standardized(null).T.copy()
+    values.sort(axis=1)
+    values -= values.mean(axis=1, keepdims=True)
+    rows = values.shape[1]
+    expected = special.ndtri((np.arange(rows) + 0.625) / (rows + 0.25))
+    squares = values * values
+    variances = squares.mean(axis=1)
+    fit = (values @ expected) ** 2 / (rows * variances * expected.dot(expected))
+    kurtosis = np.einsum("ij,ij->i", squares, squares) / (rows * variances**2)
+    skewness = squares[0].dot(values[0]) / (rows * variances[0] ** 1.5)
+    pvalue = judge(np.log(np.maximum(1 - fit, 1e-12))[None]).pvalue
+    return Shape(float(skewness), float(kurtosis[0]), float(kurtosis[1:].mean()), pvalue)
 
 
 def remoteness(observed: Observations, rows: Array) -> tuple[Array, Array]:
     """Mahalanobis distances of some rows, and the chance that normal data has a row as far out.
 
-    Only the plain predictors count, since in any data some square or product is far out.
+    Only the plain predictors count, since in any data some square or product is far out, as are the
+    rare ones of an indicator and the long tail of a skewed column.
     """
     fit = observed.estimate
     design, n = fit.design, fit.nobs
@@ -154,7 +169,7 @@ def remoteness(observed: Observations, rows: Array) -> tuple[Array, Array]:
         observed.sample.variable(at) for at in variables if design.variables[at].levels is None
     ]
     x = np.array([v if v.ndim == 1 else v[:, 0] for v in plain], dtype=float).reshape(-1, n)
-    x = x[np.ptp(x, axis=1) > 0]
+    x = np.array([each for each in map(_evened, x) if each is not None]).reshape(-1, n)
     x = (x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, keepdims=True)
     values, vectors = np.linalg.eigh(x @ x.T)
     kept = values > 1e-10 * n
@@ -162,3 +177,13 @@ def remoteness(observed: Observations, rows: Array) -> tuple[Array, Array]:
     k = int(kept.sum())
     tails = special.betainc((n - k - 1) / 2, k / 2, np.maximum(1 - shares * n / (n - 1), 0))
     return np.sqrt(shares * n), tails * n if k else np.ones(len(rows))
+
+
+def _evened(x: Array) -> Array | None:
+    """A column with its bulk made more symmetric; None if it has two values."""
+    least, low, middle, high, most = np.quantile(x, [0, 0.1, 0.5, 0.9, 1])
+    if not ((x > least) & (x < most)).any():
+        return None
+    if high - middle > 1.5 * (middle - low):
+        return np.log(x - least + ((middle - least) or (high - least)) / 3)
+    return x

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from linreg.arrays import Array, column_norms
 from linreg.design.design import Design
@@ -78,6 +79,27 @@ class Absorbed(Transform):
                 "those of the largest factor. Use HC1 or clustered errors, or absorb fewer."
             )
         return self.table.leverage(entries_of(self.factors, sample)) * sample.roots() ** 2
+
+    def remover(self, sample: Sample) -> Callable[[Array], Array]:
+        entries, sizes, loadings = [], [], []
+        for factor in self.factors:  # with only the levels that these rows have
+            own = factor.entries(sample)
+            used, codes = np.unique(own[0].places, return_inverse=True)
+            own = [entry._replace(places=codes + len(used) * at) for at, entry in enumerate(own)]
+            values = np.concatenate([e.times(np.ones(len(codes)) * sample.roots()) for e in own])
+            where = np.concatenate([e.places for e in own]), np.tile(range(len(codes)), len(own))
+            loadings.append(scipy.sparse.csr_array((values, where)))
+            entries += own
+            sizes.append(len(used))
+        table = LevelTable.of(entries, sizes, sample.weights)
+        by_row = scipy.sparse.vstack(loadings).T.tocsr()
+
+        def remove(columns: Array) -> Array:
+            sums = [(loading @ columns).T for loading in loadings]
+            effects = solve_effects(table, sums, 1e3 * column_norms(columns))[0]
+            return columns - by_row @ np.hstack(effects).T
+
+        return remove
 
     def levels(self, sample: Sample) -> list[tuple[Array, int]]:
         return [(factor.codes(sample), factor.size) for factor in self.factors]

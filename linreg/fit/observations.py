@@ -46,10 +46,7 @@ class Observations:
 
     @cached_property
     def _as_series(self) -> "Observations":
-        sample = self.sample.repeated()
-        if sample.layout.unit or sample.layout.time:
-            sample = sample.take(np.argsort(sample.timeline.keys, kind="stable"))
-        return Observations(self.estimate, sample)
+        return Observations(self.estimate, self.sample.as_series())
 
     def basis_rows(self, purpose: str) -> Array:
         """All of Q, for the few methods that go over it many times."""

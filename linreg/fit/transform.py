@@ -62,6 +62,10 @@ class Transform:
         """Its own part of each row's leverage."""
         return np.zeros(len(sample))
 
+    def remover(self, sample: Sample) -> Callable[[Array], Array]:
+        """A function that takes the absorbed effects out of further weighted columns."""
+        return lambda columns: columns
+
     def levels(self, sample: Sample) -> list[tuple[Array, int]]:
         """For each absorbed factor: each row's level, and how many there are."""
         return []

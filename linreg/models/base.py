@@ -125,8 +125,14 @@ class Model:
         model._spec = self._suitable(spec)
         return model
 
-    def _refit(self, formula: str, data: Data | None, options: Mapping[str, Any]) -> Any:
-        spec = self._spec.updated(formula, data, {**self._settings, **options})
+    def _refit(
+        self,
+        formula: str,
+        data: Data | None,
+        options: Mapping[str, Any],
+        changes: Mapping[str, Any],
+    ) -> Any:
+        spec = self._spec.updated(formula, data, {**self._settings, **options}, private(changes))
         return self._on(spec).fit(**options)  # type: ignore[attr-defined]
 
     def __repr__(self) -> str:

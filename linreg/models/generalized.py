@@ -10,15 +10,17 @@ from linreg.arrays import Array
 from linreg.choices import Missing
 from linreg.data.align import per_row, read_weights
 from linreg.data.kinds import Data, PerRow
+from linreg.data.panel import Layout
 from linreg.data.sources import as_source
 from linreg.data.table import Table, as_table
-from linreg.errors import DataError, warn
+from linreg.errors import DataError, OptionError, warn
 from linreg.fit.least_squares import least_squares
 from linreg.fit.observations import Observations
 from linreg.models.base import specify
 from linreg.models.least_squares import LeastSquaresModel
 from linreg.options import public, whole
 from linreg.rows.sample import Sample
+from linreg.rows.specification import Specification
 from linreg.solvers.whitening import Errors, KnownErrors, estimate_autoregression
 from linreg.threads import blas_threads_for
 
@@ -27,6 +29,11 @@ class GeneralizedModel(LeastSquaresModel):
     """What ``gls`` gives for a matrix, and what ``glsar`` gives."""
 
     _takes_bar = False
+
+    def _suitable(self, spec: Specification) -> Specification:
+        if spec.plan.weights is not None or spec.plan.layout != Layout():
+            raise OptionError("gls and glsar take no weights, unit or time.")
+        return super()._suitable(spec)
 
     def _least_squares(self) -> Observations:
         sample = self._spec.checked_rows().in_memory("gls")

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Self, overload
 
@@ -12,7 +12,7 @@ from linreg.arrays import Array
 from linreg.choices import (
     Unseen,
 )
-from linreg.data.kinds import Data, InMemory
+from linreg.data.kinds import Data, InMemory, PerRow, Time
 from linreg.fit import goodness
 from linreg.fit.observations import Observations
 from linreg.inference.prediction import predict_rows, score_errors
@@ -183,8 +183,17 @@ class Result(ABC):
             score_errors(sample.response(), predict_rows(self._fit, sample).mean, alpha)
         )
 
-    def update(self, formula: str = ". ~ .", data: Data | None = None) -> Self:
-        """Refit with a changed formula or on other data, with the same options.
+    def update(
+        self,
+        formula: str = ". ~ .",
+        data: Data | None = None,
+        *,
+        weights: PerRow | None = None,
+        unit: str | None = None,
+        time: Time | None = None,
+        without: Sequence[Hashable] | None = None,
+    ) -> Self:
+        """Refit with a changed formula or on other data, and otherwise the same options.
 
         Parameters
         ----------
@@ -192,13 +201,19 @@ class Result(ABC):
             A dot stands for what that side was, as in R.
         data : table or source, optional
             By default the data of this fit.
+        weights, unit, time : optional
+            As for ``ols``.
+        without : list, optional
+            The labels of rows to leave out.
 
         Examples
         --------
         >>> ols("mpg ~ weight + year", auto).fit().update(". ~ . - year + C(origin)").model.formula
         'mpg ~ weight + C(origin)'
         """
-        return self.model._refit(formula, data, self._options)
+        given = {"weights": weights, "unit": unit, "time": time, "without": without}
+        changes = {name: value for name, value in given.items() if value is not None}
+        return self.model._refit(formula, data, self._options, changes)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the result to one JSON file, which ``linreg.load`` opens in any later version.

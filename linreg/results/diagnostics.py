@@ -12,8 +12,8 @@ from linreg.choices import (
 )
 from linreg.covariance.covariance import Covariance
 from linreg.data.kinds import PerRow
-from linreg.diagnostics import boxcox, collinearity, residuals, serial
-from linreg.diagnostics.findings import Finding, examine
+from linreg.diagnostics import boxcox, collinearity, replicates, residuals, serial
+from linreg.diagnostics.findings import Finding, Report
 from linreg.diagnostics.influence import Deletions
 from linreg.errors import count
 from linreg.fit.observations import Observations
@@ -21,6 +21,7 @@ from linreg.options import fraction, public
 from linreg.render.content import Content, Section
 from linreg.render.table import Printable
 from linreg.results.tests import HypothesisTest
+from linreg.rows.specification import Specification
 
 
 @dataclass(frozen=True)
@@ -54,18 +55,26 @@ class Diagnostics(Printable):
     """
 
     def __init__(
-        self, observed: Observations, covariance: Covariance, heading: str, has_formula: bool
+        self, observed: Observations, covariance: Covariance, heading: str, spec: Specification
     ) -> None:
         self._observed, self._covariance, self._heading = observed, covariance, heading
-        self._fit, self._has_formula = observed.estimate, has_formula
+        self._fit, self._spec = observed.estimate, spec
 
     @property
     def _rows(self) -> Observations:
         return self._observed.checked().as_series()
 
     @cached_property
+    def _report(self) -> Report:
+        return Report(self._rows, self._covariance, self._spec)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_report"}
+
+    @cached_property
     def _findings(self) -> list[Finding]:
-        return examine(self._rows, self._covariance, self._has_formula)
+        self._observed.checked()
+        return self._report.findings()
 
     @property
     def findings(self) -> dict[str, Finding]:
@@ -75,7 +84,7 @@ class Diagnostics(Printable):
     @property
     def problems(self) -> list[str]:
         """The names of the checks that found a problem."""
-        return [finding.check for finding in self._findings if finding.verdict == "problem"]
+        return [name for name, each in self._report.outcomes.items() if each.verdict == "problem"]
 
     def _content(self) -> Content:
         rows = []
@@ -90,8 +99,8 @@ class Diagnostics(Printable):
         )
         if self._fit.df_resid < 20:
             lead += " With so few rows, these checks can miss much."
-        if "Non-linearity" in self.problems and len(self.problems) > 1:
-            lead += " Mend the curve first: it can cause the others."
+        if len(self.problems) > 1:
+            lead += " Mend one at a time and look again: one can cause another."
         return Content(f"Diagnostics. {self._heading}", [lead], [Section(rows, prose=True)])
 
     def breusch_pagan(self) -> HypothesisTest:
@@ -169,6 +178,30 @@ class Diagnostics(Printable):
         (2, 388)
         """
         return HypothesisTest(*residuals.reset(self._rows, power))
+
+    def lack_of_fit(self) -> HypothesisTest:
+        """Test the form of the mean: F of its misfit over the pure error among replicates.
+
+        Replicates are rows with the same value of every predictor.
+
+        Examples
+        --------
+        >>> ols("mpg ~ cylinders", auto).fit().diagnostics.lack_of_fit().df
+        (3, 387)
+        """
+        return HypothesisTest(*replicates.lack_of_fit(self._rows))
+
+    def levene(self) -> HypothesisTest:
+        """Test for unequal variance: F across cells of ``abs(e - median(e))`` (Brown-Forsythe).
+
+        Cells are the combinations of the factors, or if there are none of all the predictors.
+
+        Examples
+        --------
+        >>> ols("mpg ~ C(origin)", auto).fit().diagnostics.levene().df
+        (2, 389)
+        """
+        return HypothesisTest(*replicates.levene(self._rows))
 
     def shapiro(self) -> HypothesisTest:
         """The Shapiro-Wilk test of normality, for up to 5,000 rows.

@@ -492,9 +492,7 @@ class LeastSquaresResult(InferentialResult):
     @cached_property
     def diagnostics(self) -> Diagnostics:
         """Tests of the assumptions; shown on its own, a report in plain words."""
-        return Diagnostics(
-            self._observed, self._covariance, self._heading, not self._spec.plan.matrices
-        )
+        return Diagnostics(self._observed, self._covariance, self._heading, self._spec)
 
     @property
     def plot(self) -> Plots:

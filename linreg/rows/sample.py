@@ -167,6 +167,13 @@ class Sample(RowSource):
         rows = repeat(self.positions, self.counts, "This")
         return dataclasses.replace(self, rows=rows, weights=None)
 
+    def as_series(self) -> "Sample":
+        """The same, in order of unit and time."""
+        sample = self.repeated()
+        if sample.layout.unit or sample.layout.time:
+            return sample.take(np.argsort(sample.timeline.keys, kind="stable"))
+        return sample
+
     @cached_property
     def timeline(self) -> Timeline:
         """The unit and the time of each row."""

@@ -2,21 +2,23 @@
 
 import dataclasses
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import narwhals.stable.v2 as nw
+import numpy as np
 import pandas as pd
 
 from linreg import limits
+from linreg.arrays import Array
 from linreg.caller import user_scope
 from linreg.data.kinds import Data
 from linreg.data.sources import Source, as_source
 from linreg.data.table import Table, as_table
 from linreg.design.design import Design
 from linreg.design.plan import Plan, make_plan
-from linreg.errors import OptionError, UnavailableError, count
+from linreg.errors import OptionError, UnavailableError, count, listing
 from linreg.formula.parser import updated
 from linreg.rows.build import build_sample
 from linreg.rows.sample import RowSource
@@ -80,9 +82,16 @@ class Specification:
         return as_table(new, lasting=False)
 
     def updated(
-        self, text: str, data: Data | None = None, options: Mapping[str, Any] | None = None
+        self,
+        text: str,
+        data: Data | None = None,
+        options: Mapping[str, Any] | None = None,
+        changes: Mapping[str, Any] | None = None,
     ) -> "Specification":
-        """With a changed formula, on this or other data. ``options`` are the model's and fit's."""
+        """With a changed formula, on this or other data.
+
+        ``options`` are the model's and the fit's, and ``changes`` are those of ``Result.update``.
+        """
         old = self.plan
         if old.matrices:
             raise UnavailableError(
@@ -90,7 +99,7 @@ class Specification:
             )
         if data is not None:
             held = as_source(data) or as_table(data)
-            self._check_same_rows(held, options or {})
+            self._check_same_rows(held, {**(options or {}), **dict.fromkeys(changes or ())})
         else:
             self.rows.check_unchanged()
             held = self.rows.in_memory("A refit").table if self.data is None else self.data
@@ -101,7 +110,10 @@ class Specification:
             scope: Mapping[str, Any] = as_scope(saved)
         else:
             scope = ChainMap(old.scope, user_scope())  # type: ignore[arg-type]
-        plan = make_plan(updated(old.formula, text), header, scope, **old.options)
+        given = old.options | dict(changes or {})
+        if "without" in given:
+            given["subset"] = self._without(given.pop("without"), data)
+        plan = make_plan(updated(old.formula, text), header, scope, **given)
         for recipe in plan.all_recipes if self.data is None else ():
             require_safe(recipe, saved)
         spec = Specification.of(plan.under(plan.formula.reduced(plan.formula.terms)), held)
@@ -109,6 +121,17 @@ class Specification:
             return spec
         rows = spec.rows.in_memory("This").on_rows_of(self.rows.in_memory("This"))
         return dataclasses.replace(spec, rows=rows, is_resample=True)
+
+    def _without(self, labels: Sequence[Any], data: Data | None) -> Array:
+        """The subset of the rows in use that lack these labels."""
+        if data is not None:
+            raise OptionError("without= is for the rows of this fit. Drop them from data instead.")
+        sample = self.rows.in_memory("without=")
+        if len(unknown := pd.Index(labels).difference(sample.table.index, sort=False)):
+            raise OptionError(f"The data has no row labelled {listing(unknown.tolist())}.")
+        inside = np.zeros(len(sample.table), bool)
+        inside[sample.positions] = True
+        return inside & ~sample.table.index.isin(labels)
 
     def _check_same_rows(self, data: Table | Source, options: Mapping[str, Any]) -> None:
         """Values that were given beside the data belong to its rows, and to no others."""

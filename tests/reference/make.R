@@ -145,5 +145,9 @@ both <- feols(mpg ~ acceleration | year + origin | horsepower ~ displacement + w
 out$iv <- list(two = described(two), weighted = described(one), robust = described(two, vcov. = function(m) vcovHC(m, type = "HC1")),
                hc3 = se(vcovHC(two, type = "HC3")), absorbed = plain(coeftable(both)))
 
+line <- lm(mpg ~ cylinders + origin, auto, weights = acceleration)
+out$replicates <- list(plain(unlist(anova(line, update(line, ~ factor(paste(cylinders, origin))))[2, 5:6])),
+                       plain(unlist(leveneTest(mpg ~ factor(origin) * factor(year > 75), auto)[1, 2:3])))
+
 lines <- sprintf('  "%s": %s', names(out), sapply(out, toJSON, digits = I(15), auto_unbox = TRUE, na = "null"))
 writeLines(c("{", paste(lines, collapse = ",\n"), "}"), "tests/reference/values.json")

@@ -1,0 +1,224 @@
+"""Some rows of a fit, with residuals simulated for them under a null hypothesis.
+
+Residuals are correlated and unequal in variance by construction, the more so in a small design.
+So each statistic is judged against what these very rows give when nothing is wrong.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from linreg.arrays import Array, column_norms, ratio
+from linreg.diagnostics.collinearity import base_terms
+from linreg.distributions import t_pvalue
+from linreg.fit.least_squares import least_squares
+from linreg.fit.observations import Observations
+from linreg.rows.sample import Sample
+from linreg.solvers.whitening import Autoregression
+
+# A pattern large enough to matter is plain in this many rows.
+MOST_ROWS = 8000
+_RUN, _LARGEST_GROUP = 100, 200
+_NUMBERS, _FEWEST_DRAWS, _MOST_DRAWS = 120_000, 24, 999
+# With fewer draws there are many rows, and the statistics are near normal.
+_ENOUGH_TO_COUNT = 299
+_MOST_PREDICTORS = 100
+FITTED = "the fitted values"
+
+
+class Factor(NamedTuple):
+    """A grouping of the rows."""
+
+    label: str
+    column: str | None  # how ``cluster=`` would name it, if it can
+    codes: Array  # from 0, with none unused
+
+    @classmethod
+    def of(cls, label: str, column: str | None, ids: Array) -> "Factor":
+        """From any integers."""
+        return cls(label, column, np.unique(ids, return_inverse=True)[1])
+
+    @property
+    def size(self) -> int:
+        """The number of groups."""
+        return int(self.codes.max()) + 1
+
+    def cross(self, other: "Factor") -> "Factor":
+        """The combinations of both."""
+        column = self.column and other.column and f"{self.column}:{other.column}"
+        return Factor.of(
+            f"{self.label}:{other.label}", column, self.codes * other.size + other.codes
+        )
+
+
+class Judgement(NamedTuple):
+    """The most striking of several statistics."""
+
+    best: int
+    pvalue: float  # which allows for all that were tried
+    excess: float  # over its mean under the null
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """Matrices of residuals have the actual ones in the first column, and simulated ones after."""
+
+    observed: Observations  # fitted to these rows
+    places: Array  # their positions in the whole fit
+    is_whole: bool
+
+    @classmethod
+    def of(cls, sample: Sample, observed: Observations | None = None) -> "Scene":
+        """All the rows of a sample that is in order, or a part that keeps neighbours together."""
+        places = _places(sample)
+        if len(places) == len(sample):
+            return cls(observed or least_squares(sample.design, sample), places, True)
+        part = dataclasses.replace(sample.take(places), errors=sample.errors)
+        return cls(least_squares(sample.design, part), places, False)
+
+    @property
+    def sample(self) -> Sample:
+        """The rows."""
+        return self.observed.sample
+
+    @cached_property
+    def q(self) -> Array:
+        """The orthonormal basis of the model's columns."""
+        return self.observed.basis_rows("Diagnostics")
+
+    @cached_property
+    def _without_effects(self) -> Callable[[Array], Array]:
+        return self.observed.estimate.transform.remover(self.sample)
+
+    def unexplained(self, columns: Array) -> Array:
+        """What the model leaves of weighted columns."""
+        columns = self._without_effects(columns)
+        return columns - self.q @ (self.q.T @ columns)
+
+    @cached_property
+    def noise(self) -> Array:
+        """Independent errors, dealt by the residual's rank so that row order is of no account."""
+        rows = len(self.places)
+        draws = min(max(_NUMBERS // rows, _FEWEST_DRAWS), _MOST_DRAWS)
+        pool = _normals(max(rows * draws, _NUMBERS))[: rows * draws].reshape(rows, draws)
+        resid = self.observed.weighted_resid
+        return pool[np.argsort(np.argsort(np.round(resid / np.abs(resid).max(), 9), kind="stable"))]
+
+    def residuals(self, errors: Array) -> Array:
+        """The actual residuals and those of some errors, each with a mean square of 1."""
+        if self.sample.shares is not None:  # such weights say nothing of the variance
+            errors = errors * np.sqrt(self.sample.shares)[:, None]
+        both = np.column_stack([self.observed.weighted_resid, self.unexplained(errors)])
+        both *= np.sqrt(len(both)) / column_norms(both)
+        return both
+
+    @cached_property
+    def independent(self) -> Array:
+        """Under independent normal errors of equal variance."""
+        return self.residuals(self.noise)
+
+    @cached_property
+    def slack(self) -> Array:
+        """One less each row's leverage; beside many absorbed levels, its average."""
+        fit = self.observed.estimate
+        if self.is_whole or not fit.design.absorbed:
+            return 1 - self.observed.leverage
+        return (column_norms(self.independent.T) > 1e-5) * (fit.df_resid / fit.nobs)
+
+    def standardized(self, residuals: Array) -> Array:
+        """With equal variances, on the rows that have any."""
+        free = self.slack > 0
+        return (residuals if free.all() else residuals[free]) * self.slack[free, None] ** -0.5
+
+    @cached_property
+    def numbers(self) -> dict[str, Array]:
+        """The plain numeric predictors that vary, by their code."""
+        design, found = self.sample.design, {}
+        for term in base_terms(design)[:_MOST_PREDICTORS]:
+            variable = design.variables[at := term.variables[0]]
+            if variable.levels is None and variable.suffixes is None:
+                found[variable.recipe.expression.code] = self.sample.variable(at).astype(float)
+        return {code: x for code, x in found.items() if varies(x)}
+
+    @cached_property
+    def predictors(self) -> dict[str, Array]:
+        """Those and the fitted values, standardized."""
+        design, found = self.sample.design, dict(self.numbers)
+        is_one_line = len(design.names) == 1 + design.intercept and found and not design.absorbed
+        if not is_one_line and varies(self.observed.fitted):
+            found = {FITTED: self.observed.fitted} | found
+        return {code: (x - x.mean()) / x.std() for code, x in found.items()}
+
+    @cached_property
+    def factors(self) -> list[Factor]:
+        """The model's own."""
+        design = self.sample.design
+        expressions = {at: design.variables[at].recipe.expression for at in design.factors}
+        return [
+            Factor.of(e.code, e.plain_column, self.sample.variable(at))
+            for at, e in expressions.items()
+        ]
+
+    @cached_property
+    def absorbed(self) -> list[Factor]:
+        """Those after the bar."""
+        fit, found = self.observed.estimate, []
+        for term, (codes, _) in zip(fit.design.formula.absorbed, fit.transform.levels(self.sample)):
+            columns = [each.plain_column or "" for each in term]
+            label = ":".join(each.label for each in term)
+            found.append(Factor.of(label, ":".join(columns) if all(columns) else None, codes))
+        return found
+
+
+def varies(x: Array) -> bool:
+    """Whether by more than rounding."""
+    return bool(np.ptp(x) > 1e-10 * np.abs(x).max())
+
+
+@functools.lru_cache(maxsize=1)
+def _normals(count: int) -> Array:
+    return np.random.default_rng(0).standard_normal(count)
+
+
+def _places(sample: Sample) -> Array:
+    """Whole groups if they are small, and otherwise evenly spaced runs of rows."""
+    design, rows = sample.design, len(sample)
+    wanted = max(MOST_ROWS, 4 * design.width)
+    if rows <= wanted or (sample.errors and not isinstance(sample.errors, Autoregression)):
+        return np.arange(rows)
+    if sample.errors is not None:
+        return np.arange(wanted)
+    groupings = [sample.variable(term[0]) for term in design.absorbed]
+    if sample.layout.unit:
+        groupings = [sample.timeline.units]
+    if groupings and rows <= _LARGEST_GROUP * (codes := max(groupings, key=np.max)).max():
+        chosen = (
+            np.random.default_rng(0).permutation(codes.max() + 1) <= codes.max() * wanted / rows
+        )
+        if len(places := np.flatnonzero(chosen[codes])) > wanted / 4:
+            return places
+    starts = np.linspace(0, rows - _RUN, wanted // _RUN).astype(int)
+    return (starts[:, None] + np.arange(_RUN)).ravel()
+
+
+def judge(statistics: Array, handicaps: Array | float = 0.0) -> Judgement:
+    """Compare the highest of some statistics, one in each row, with the highest of each draw.
+
+    Each is first put in its own standard deviations under the null, less its handicap.
+    """
+    null, draws = statistics[:, 1:], statistics.shape[1] - 1
+    excess, spread = statistics - null.mean(axis=1, keepdims=True), null.std(axis=1, ddof=1)
+    handicaps = np.where(spread > 1e-7, handicaps, np.inf)  # the design fixes the others
+    scores = np.nan_to_num(ratio(excess, spread[:, None])) - handicaps[:, None]
+    best, highest = int(scores[:, 0].argmax()), scores.max(axis=0)
+    if draws >= _ENOUGH_TO_COUNT or not np.isfinite(highest[0]):
+        pvalue = np.mean(highest >= highest[0] - 1e-9)
+    else:
+        limits = np.maximum(highest[0] + handicaps, 0) / np.sqrt(1 + 1 / draws)
+        pvalue = min(t_pvalue(limits, draws - 1).sum() / 2, 1.0) if highest[0] > 0 else 1.0
+    return Judgement(best, float(pvalue), float(excess[best, 0]))

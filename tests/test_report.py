@@ -1,0 +1,207 @@
+"""The report's verdicts, and that its advice runs and cures."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from linreg import OLS, add_constant, glsar, ols
+from tests.support import R, close, panel, refused
+
+CURVE, FUNNEL, SERIAL = "Non-linearity", "Non-constant variance", "Correlated errors"
+
+
+def rows(size=300, seed=1):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame({"x": rng.normal(10, 2, size), "z": rng.uniform(1, 9, size)})
+    data["g"], data["k"] = rng.choice(list("abc"), size), rng.integers(1, 7, size)
+    data["u"], data["t"] = np.divmod(np.arange(size), 10)
+    data["e"], data["f"] = rng.normal(size=(2, size))
+    data["unit_effect"], data["time_effect"] = data.f.values[data.u], data.f.values[data.t]
+    data["ar"] = data.e.ewm(alpha=0.5).mean()
+    data[["walk", "other_walk"]] = data[["e", "f"]].cumsum()
+    data[["drift", "other_drift"]] = data.groupby("u")[["e", "f"]].cumsum()
+    return data
+
+
+def made(y, size=300):
+    return rows(size).assign(y=lambda d: d.eval(y) if isinstance(y, str) else y(d))
+
+
+def shuffled(data):
+    return data.sample(frac=1, random_state=0)
+
+
+def groups():
+    data = rows(48).assign(g=lambda d: "g" + (d.index // 8).astype(str))
+    return data.assign(y=data.e * np.repeat([1, 1, 1, 1, 8, 8], 8))
+
+
+def split_plot():
+    data = rows(120).assign(
+        b=lambda d: d.index // 12, v=lambda d: d.index // 4 % 3, n=lambda d: d.index % 4
+    )
+    return shuffled(data.assign(y=data.e + 2 * data.f.values[data.index // 4]))
+
+
+TOLD = {"unit": "u", "time": "t"}
+CASES = [
+    (CURVE, "I(z**2)", lambda: ols("y ~ x + z", made("e + 0.2 * (z - 5)**2")).fit()),
+    (CURVE, "I(z**2)", lambda: ols("y ~ x + z | u + t", made("e + 0.2 * (z - 5)**2")).fit()),
+    (CURVE, "I(z**2)", lambda: ols("y ~ x + z", made("e + 0.2 * (z - 5)**2", 30_000)).fit()),
+    (CURVE, "I(z**3)", lambda: ols("y ~ z", made("e + 0.1 * (z - 5)**3")).fit()),
+    (CURVE, "x:z", lambda: ols("y ~ x + z", made("e + 0.3 * (x - 10) * (z - 5)")).fit()),
+    (
+        CURVE,
+        "I(x**2)",
+        lambda: ols("y ~ x + z", made("e + 0.2 * ((x - 10)**2 + (z - 5)**2)")).fit(),
+    ),
+    (CURVE, "C(k)", lambda: ols("y ~ k", made("20 * k + 4 * (k % 2) + e", 40)).fit()),
+    (CURVE, "ns(z", lambda: ols("y ~ z", made("e + 6 * sin(z)")).fit()),
+    (CURVE, "C(k):g", lambda: ols("y ~ C(k) + g", made("e + 2 * (k % 2) * (g == 'b')")).fit()),
+    (FUNNEL, "log(y)", lambda: ols("y ~ x + z", made("exp(0.2 * z + 0.1 * x + 0.3 * e)")).fit()),
+    (FUNNEL, "weights=", lambda: ols("y ~ x + z", made("x - 10 + e * z")).fit()),
+    (FUNNEL, "CR2", lambda: ols("y ~ g", groups()).fit()),
+    (FUNNEL, "CR2", lambda: ols("y ~ g", groups()).fit(cov_type="HC3")),
+    (FUNNEL, "HC3", lambda: ols("y ~ g", made("e * (1 + (g == 'b'))", 3000)).fit()),
+    (FUNNEL, "CR2", lambda: OLS(made("e * z").y.values, add_constant(rows().z.values)).fit()),
+    (SERIAL, "HAC", lambda: ols("y ~ x", made("ar")[["x", "y"]]).fit()),
+    (SERIAL, "HAC", lambda: ols("y ~ x", shuffled(made("ar").reset_index()), time="index").fit()),
+    (SERIAL, 'cluster="u"', lambda: ols("y ~ x", made("e + unit_effect")).fit()),
+    (SERIAL, 'cluster="u"', lambda: ols("y ~ x", made("e + unit_effect")).fit(cluster="t")),
+    (SERIAL, 'cluster="u"', lambda: ols("y ~ x | u + t", shuffled(made("ar"))).fit()),
+    (SERIAL, 'cluster="u"', lambda: ols("y ~ x | u + t", shuffled(made("ar", 30_000))).fit()),
+    (
+        SERIAL,
+        'cluster="u"',
+        lambda: ols("y ~ x", made("e + unit_effect"), **TOLD).fit(cov_type="HAC"),
+    ),
+    (SERIAL, "| t", lambda: ols("y ~ x", made("e + time_effect"), **TOLD).fit()),
+    (SERIAL, 'cluster="b:v"', lambda: ols("y ~ C(b) + C(v) + C(n)", split_plot()).fit()),
+    (
+        SERIAL,
+        "diff(y)",
+        lambda: ols("y ~ other_walk", made("walk")[["y", "other_walk"]]).fit(cov_type="HAC"),
+    ),
+    (
+        SERIAL,
+        "diff(y)",
+        lambda: ols("y ~ other_drift | u + t", shuffled(made("drift"))).fit(cluster="u"),
+    ),
+    (SERIAL, "diff(y)", lambda: ols("y ~ other_drift + t", made("drift"), **TOLD).fit()),
+    ("Non-normality", "log(y)", lambda: ols("y ~ x", made("exp(e)")).fit()),
+    (
+        "Outliers",
+        "without=[17]",
+        lambda: ols("y ~ x", made(lambda d: d.e + 8 * (d.index == 17))).fit(),
+    ),
+    (
+        "Outliers",
+        "without=[17]",
+        lambda: ols("y ~ x | u + t", made(lambda d: d.e + 8 * (d.index == 17))).fit(),
+    ),
+    (
+        "High leverage",
+        "without=[5]",
+        lambda: ols("y ~ x", made("e").eval("x = x + 30 * (index == 5)")).fit(),
+    ),
+    ("Collinearity", " - ", lambda: ols("y ~ x + z + k", made("e").eval("z = x + z / 20")).fit()),
+]
+
+
+@pytest.mark.parametrize(("check", "step", "fit"), CASES)
+def test_each_piece_of_advice_runs_and_cures(check, step, fit):
+    result = fit()
+    findings = result.diagnostics.findings
+    assert findings[check].verdict == "problem"
+    assert step in findings[check].code
+    for finding in findings.values():
+        if finding.code:
+            assert finding.code.removeprefix("result.") in finding.advice
+            after = eval(finding.code, {"result": result}).diagnostics.findings[finding.check]
+            assert after.verdict in ("ok", "handled")
+
+
+def test_a_log_that_does_not_cure_is_not_offered():
+    result = ols("y ~ k", made("20 * k + 4 * (k % 2) + e", 40)).fit()
+    assert "log" not in str(result.diagnostics)
+    heavy = ols("y ~ x", made("e / abs(f)**0.5")).fit().diagnostics.findings["Non-normality"]
+    assert (heavy.verdict, heavy.code) == ("problem", "") and "No simple change" in heavy.advice
+
+
+def test_too_few_lags_do_not_handle_a_slow_series():
+    data = rows(3000).assign(
+        y=lambda d: d.e.ewm(alpha=0.07).mean(), x=lambda d: d.f.ewm(alpha=0.07).mean()
+    )
+    result = ols("y ~ x", data, time=True).fit(cov_type="HAC")
+    finding = result.diagnostics.findings[SERIAL]
+    assert finding.verdict == "problem" and "maxlags" in finding.code
+    assert eval(finding.code).diagnostics.findings[SERIAL].verdict == "handled"
+
+
+@pytest.mark.parametrize(
+    ("formula", "sizes"),
+    [
+        ("y ~ a + b", (25, 2, 1)),
+        ("y ~ a * b", (2, 3, 2)),
+        ("y ~ a * b", (3, 3, 3)),
+        ("y ~ 1 | a + b", (12, 3, 1)),
+    ],
+)
+def test_small_designs_raise_few_alarms(formula, sizes):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(np.indices(sizes).reshape(3, -1).T, columns=list("abr")).map("L{}".format)
+    draws = (data.assign(y=rng.normal(size=len(data))) for _ in range(100))
+    assert sum(bool(ols(formula, each).fit().diagnostics.problems) for each in draws) <= 10
+
+
+def test_few_degrees_of_freedom_cannot_be_checked():
+    findings = ols("y ~ x", made("e", 4)).fit().diagnostics.findings
+    assert (
+        findings[SERIAL].verdict == "not checked"
+        and "cannot be checked" in findings[SERIAL].evidence
+    )
+    chunks = ols("y ~ x + z", lambda: [made("e")]).fit().diagnostics.findings
+    assert [chunks[CURVE].verdict, chunks["Collinearity"].verdict] == ["not checked", "ok"]
+    assert glsar("y ~ x", made("ar", 9000)).fit().diagnostics.findings[SERIAL].verdict == "ok"
+
+
+def test_shuffling_a_panel_changes_no_finding():
+    data = made("ar + unit_effect + 0.1 * z**2")
+    first, second = (ols("y ~ z", d, **TOLD).fit().diagnostics for d in (data, shuffled(data)))
+    assert first.findings == second.findings
+
+
+def test_outliers_are_checked_beside_any_number_of_levels(monkeypatch):
+    monkeypatch.setattr("linreg.diagnostics.scene.MOST_ROWS", 200)
+    monkeypatch.setattr("linreg.solvers.levels.MOST_FOR_LEVERAGE", 3)
+    result = ols("y ~ x | u + t", made(lambda d: d.e + 8 * (d.index == 17))).fit()
+    assert result.diagnostics.findings["Outliers"].rows == [17]
+    assert len(result.plot().axes) == 3
+
+
+def test_lack_of_fit_and_levene(auto):
+    misfit = (
+        ols("mpg ~ cylinders + origin", auto, weights="acceleration")
+        .fit()
+        .diagnostics.lack_of_fit()
+    )
+    spread = ols("mpg ~ C(origin) * C(year > 75)", auto).fit().diagnostics.levene()
+    close([[test.statistic, test.pvalue] for test in (misfit, spread)], R["replicates"], 1e-8)
+    for call, phrase in [
+        (ols("y ~ x", panel()).fit().diagnostics.lack_of_fit, "no pure error"),
+        (ols("y ~ g", panel()).fit().diagnostics.lack_of_fit, "cannot lack fit"),
+        (ols("y ~ x", panel()).fit().diagnostics.levene, "breusch_pagan"),
+    ]:
+        with refused(phrase):
+            call()
+
+
+def test_update_changes_the_rows_and_what_is_known_of_them():
+    data = made("e").assign(x=lambda d: d.x.mask(d.index == 2))
+    result = ols("y ~ x", data, subset="z > 2").fit()
+    want = ols("y ~ x", data.drop([5, 6]), subset="z > 2", weights="z", unit="u").fit()
+    close(result.update(without=[5, 6], weights="z", unit="u").tidy(), want.tidy())
+    with refused("no row labelled 999"):
+        result.update(without=[999])
+    with refused("take no weights"):
+        glsar("y ~ z", data).fit().update(weights="z")
