@@ -18,10 +18,12 @@ CovType = Literal[
     "HAC",
     "driscoll-kraay",
 ]
-Interval = Literal["confidence", "prediction"]
+Interval = Literal["confidence", "prediction", "conformal"]
+Scale = Literal["model", "response"]
+MeanWeights = Literal["equal", "proportional"]
 Unseen = Literal["raise", "nan"]
 AnovaType = Literal[1, 2, 3, "I", "II", "III"]
-Adjust = Literal["tukey", "holm", "bonferroni"]
+Adjust = Literal["auto", "tukey", "dunnett", "holm", "bonferroni"]
 Resampling = Literal["pairs", "residual", "wild", "cluster", "wild-cluster", "block"]
 BootstrapInterval = Literal["percentile", "bca", "inversion", "jackknife"]
 Norm = Literal["huber", "bisquare"]

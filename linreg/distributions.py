@@ -3,6 +3,7 @@
 Tails are computed as tails, never as 1 - cdf, so a p-value of 1e-200 keeps its digits.
 """
 
+import functools
 import math
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 import scipy
 from scipy import special
 
-from linreg.arrays import Array
+from linreg.arrays import Array, bisect, column_norms, ratio
 from linreg.errors import warn
 from linreg.options import fraction
 
@@ -34,9 +35,9 @@ def t_critical(alpha: float, df: Any) -> Any:
     return -(special.ndtri(tail) if _is_infinite(df) else special.stdtrit(df, tail))
 
 
-def f_pvalue(f: Any, df_num: Any, df_denom: float) -> Any:
+def f_pvalue(f: Any, df_num: Any, df_denom: Array | float) -> Any:
     """The upper tail of F."""
-    if math.isinf(df_denom):
+    if _is_infinite(df_denom):
         return special.chdtrc(df_num, f * df_num)
     return special.fdtrc(df_num, df_denom, f)
 
@@ -78,6 +79,75 @@ def range_critical(alpha: float, groups: int, df: float) -> float:
     return scipy.optimize.brentq(
         lambda q: range_pvalue(q, groups, df) - alpha, 0, 1.01 * bonferroni
     )
+
+
+class LargestT:
+    """The largest absolute value of a multivariate t, whose members are along some rows.
+
+    Given the direction of the vector, that is an F tail. The directions are a fixed lattice, so the
+    answer repeats exactly. Its error is below 0.001, and small in proportion far out in the tail.
+    """
+
+    def __init__(self, rows: Array) -> None:
+        cosines = np.abs(_sphere(rows.shape[1]) @ (rows.T / column_norms(rows.T)))
+        self._count, self._rank = rows.shape
+        self._largest, self._each = _binned(cosines.max(axis=1)), _binned(cosines.ravel())
+
+    def pvalue(self, t: Array, df: Array) -> Array:
+        """The chance that it exceeds each ``abs(t)``."""
+
+        def tail(cosines: Array, shares: Array) -> Array:
+            f = (t[:, None] / cosines) ** 2 / self._rank
+            return (
+                f_pvalue(f, self._rank, df[:, None] if np.isfinite(df).any() else math.inf) @ shares
+            )
+
+        # The lattice errs alike for one member, whose tail is known.
+        factor = np.nan_to_num(ratio(tail(*self._largest), tail(*self._each)), nan=self._count)
+        single = t_pvalue(t, df if np.isfinite(df).any() else math.inf)
+        return np.minimum(single * np.clip(factor, 1, self._count), 1)
+
+    def critical(self, alpha: float, df: float) -> float:
+        """The upper ``alpha`` point."""
+        low, high = t_critical(alpha, df), t_critical(alpha / self._count, df)
+        return scipy.optimize.brentq(
+            lambda t: self.pvalue(np.array([t]), np.array([df]))[0] - alpha,
+            0.99 * low,
+            1.01 * high,
+            xtol=1e-7,
+        )
+
+
+@functools.lru_cache(maxsize=4)
+def _sphere(dimensions: int) -> Array:
+    """Evenly spread directions, from the multiples of the roots of primes."""
+    numbers = range(2, 8 * dimensions + 8)
+    primes = [n for n in numbers if all(n % d for d in range(2, math.isqrt(n) + 1))][:dimensions]
+    steps = np.arange(1, min(2**14 * dimensions, 2_000_000 // dimensions))[:, None]
+    points = special.ndtri(steps * np.sqrt(primes) % 1)
+    return points / column_norms(points.T)[:, None]
+
+
+def _binned(cosines: Array) -> tuple[Array, Array]:
+    bins = (cosines * 128).astype(int)
+    counts = np.bincount(bins)
+    return np.bincount(bins, cosines)[counts > 0] / counts[counts > 0], counts[counts > 0] / len(
+        bins
+    )
+
+
+def noncentrality_limits(f: Array, df_num: Array, df_denom: float, alpha: float) -> Array:
+    """The lower and upper confidence limits for the noncentrality of some F statistics."""
+    levels, root = np.array([[1 - alpha / 2], [alpha / 2]]), np.sqrt(f * df_num)
+    far = np.tile(root * (1 + 10 / math.sqrt(df_denom)) + 10, (2, 1))
+
+    # Far out, the chi-squared in the numerator is as good as its mean, and far quicker.
+    def is_inside(roots: Array) -> Array:
+        exact = special.ncfdtr(df_num, df_denom, np.minimum(roots, 1e3) ** 2, np.minimum(f, 1e9))
+        limit = special.chdtrc(df_denom, df_denom * ratio(roots**2, f * df_num))
+        return np.where(roots < 1e3, exact, limit) > levels
+
+    return np.round(bisect(is_inside, 0 * far, far), 12) ** 2
 
 
 def _normal_range_tail(width: Array, groups: int) -> Array:

@@ -285,7 +285,10 @@ def test_slopes(boston):
 def test_means_agree_with_emmeans(wage, adjust):
     result = ols("wage ~ education * jobclass + log(age) + health", wage).fit()
     close(result.marginal_means("education"), R["means"]["means"])
-    pairs, want = result.pairwise("education", adjust), np.array(R["means"][adjust or "none"])
+    pairs, want = (
+        result.pairwise("education", adjust=adjust),
+        np.array(R["means"][adjust or "none"]),
+    )
     close(pairs[["estimate", "se"]], want[:, :2])
     # R's ptukey is good to about 1e-8, and its quantiles to 1e-4.
     close(pairs.pvalue, want[:, 2], 1e-7, atol=1e-8 * (adjust == "tukey"))

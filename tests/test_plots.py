@@ -59,9 +59,9 @@ def test_partial_residuals_take_a_columns_terms_together():
 
 def test_the_effect_curve_is_the_prediction(auto):
     result = ols("mpg ~ poly(horsepower, 2) * C(origin)", auto).fit()
-    ax = result.plot.effect("horsepower", by="origin")
+    ax = result.plot.effect("horsepower", by="origin", prediction=True)
     x, mean = ax.lines[0].get_data()
-    want = result.predict({"horsepower": x, "origin": 1}, "prediction")
+    want = result.predict({"horsepower": x, "origin": 1}, "conformal")
     close([mean, ax.lines[1].get_ydata(), ax.lines[2].get_ydata()], want.T)
     close(ax.collections[0].get_offsets(), auto.query("origin == 1")[["horsepower", "mpg"]])
     assert len(result.plot.effect("origin", by="horsepower").get_xticks()) == 3

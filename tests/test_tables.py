@@ -171,7 +171,7 @@ def test_names_stay_text(tables):
     visible = [name.replace("\n", "\\n").replace("\x1b", "\\x1b") for name in HOSTILE]
     assert set(visible) <= set(Page(tables[0].as_html()).texts)
     rows = [line for line in tables[1].as_markdown().splitlines() if line.startswith("|")]
-    assert [len(re.findall(r"(?<!\\)\|", row)) for row in rows] == [9] * (len(HOSTILE) + 3)
+    assert [len(re.findall(r"(?<!\\)\|", row)) for row in rows] == [11] * (len(HOSTILE) + 3)
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")

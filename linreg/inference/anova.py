@@ -9,8 +9,11 @@ from scipy.linalg import lapack
 from linreg.arrays import Array, ratio
 from linreg.choices import AnovaType
 from linreg.covariance.covariance import Covariance, FTest
-from linreg.design.design import Piece, TermColumns
+from linreg.design.design import Design, Piece, TermColumns
+from linreg.distributions import noncentrality_limits
 from linreg.fit.estimate import Estimate
+from linreg.inference.cells import cells
+from linreg.inference.grid import Grid
 from linreg.inference.hypotheses import tested
 from linreg.options import choice
 from linreg.solvers.rank import Basis, find_basis
@@ -30,11 +33,42 @@ class TermTest(NamedTuple):
         return ratio(self.sum_sq, self.test.df_num)
 
 
-def term_tests(fit: Estimate, covariance: Covariance, typ: Literal[1, 2, 3]) -> list[TermTest]:
+def term_tests(
+    fit: Estimate, covariance: Covariance, typ: Literal[1, 2, 3], grid: Grid | None = None
+) -> list[TermTest]:
     """Test each term: after those before it (1), those not containing it (2), or all (3)."""
     if typ == 2 and covariance.is_robust:
         return [_robust_hierarchical(fit, covariance, *each) for each in _with_higher(fit)]
-    return [direction_test(fit, covariance, *each) for each in term_directions(fit, typ)]
+    directions = dict(term_directions(fit, typ))
+    if typ == 3 and grid is not None:
+        directions |= _outer_terms(fit, grid)
+    return [direction_test(fit, covariance, *each) for each in directions.items()]
+
+
+def _outer_terms(fit: Estimate, grid: Grid) -> Iterator[tuple[str, Array]]:
+    """A factor that has another nested in it is tested by its marginal means."""
+    design = fit.design
+    outer, inner = ({pair[side] for pair in grid.nests} for side in (0, 1))
+    is_numeric = np.zeros(len(design.names), bool)
+    for piece in design.pieces:
+        is_numeric[piece.span] = bool(piece.monomials[0])
+    for term in design.terms:
+        axes = grid.axes_of(design, term.variables)
+        if is_numeric[term.columns].any() or outer.isdisjoint(axes) or not inner.isdisjoint(axes):
+            continue
+        means = cells(design, grid, [grid.axes[at].label for at in axes]).rows * ~is_numeric
+        contrasts: Array = np.ones((1, 1))
+        for at in axes:
+            contrasts = np.kron(contrasts, np.diff(np.eye(len(grid.axes[at].settings)), axis=0))
+        if contrasts.shape[1] == len(means) and fit.basis.estimable(contrasts @ means).all():
+            yield term.label, _orthonormal(fit.basis.project(contrasts @ means))
+
+
+def tested_at_zero(design: Design) -> list[str]:
+    """The numeric variables at whose 0 a type III test of some other term is made."""
+    terms = [set(term.variables) for term in design.terms]
+    above = {at for term in terms for other in terms if term < other for at in other - term}
+    return [design.variables[at].label for at in sorted(above - set(design.factors))]
 
 
 def effect_sizes(fit: Estimate, df: Array, sum_sq: Array) -> tuple[Array, Array]:
@@ -42,6 +76,14 @@ def effect_sizes(fit: Estimate, df: Array, sum_sq: Array) -> tuple[Array, Array]
     sum_sq = np.where(df > 0, sum_sq, np.nan)
     omega = ratio(sum_sq - df * fit.scale, sum_sq + (fit.nobs - df) * fit.scale)
     return ratio(sum_sq, sum_sq + fit.ssr), omega
+
+
+def effect_size_limits(fit: Estimate, df: Array, f: Array) -> Array:
+    """The 95% limits of partial eta², from those of the noncentrality of a classical F."""
+    limits = np.full((2, len(f)), np.nan)
+    if (known := (df > 0) & np.isfinite(f)).any():
+        limits[:, known] = noncentrality_limits(f[known], df[known], fit.df_resid, 0.05)
+    return limits / (limits + fit.nobs)
 
 
 def term_directions(fit: Estimate, typ: AnovaType) -> Iterator[tuple[str, Array]]:

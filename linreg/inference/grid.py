@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,30 +14,36 @@ from linreg.arrays import Array
 from linreg.data.columns import floats, kind_of, take
 from linreg.data.table import ColumnTable
 from linreg.design.design import Design
-from linreg.errors import (
-    FormulaError,
-    LimitError,
-    OptionError,
-    UnavailableError,
-    did_you_mean,
-    listing,
-)
+from linreg.errors import FormulaError, UnavailableError, did_you_mean, listing
 from linreg.fit.estimate import Estimate
 from linreg.fit.observations import Observations
-from linreg.rows.sample import Sample
+from linreg.rows.sample import RowSource, Sample
 from linreg.variables.variable import Variable
 
-_MOST_POINTS = 2_000_000
+MOST_POINTS = 2_000_000
 
 Setting = dict[str, Any]  # values of some of the data's columns
+Axes = tuple[int, ...]  # positions among the grid's
 
 
 class Axis(NamedTuple):
-    """A factor, with the values of the data that give each level."""
+    """A factor or a column of two values, with the values of the data that give each level."""
 
     label: str
     columns: tuple[str, ...]
     settings: dict[Any, Setting]
+    variables: tuple[int, ...] = ()  # the factors whose levels these are, if any
+
+    def codes(self, sample: Sample) -> Array:
+        """Each row's position among the levels."""
+        if not self.variables:
+            return pd.Index(list(self.settings)).get_indexer(sample.column(self.label))
+        levels = [sample.design.variables[at].levels or () for at in self.variables]
+        if len(levels) == 1 and len(levels[0]) == len(self.settings):
+            return sample.variable(self.variables[0])
+        own = pd.MultiIndex(levels, [sample.variable(at) for at in self.variables])
+        keys = [key if len(levels) > 1 else (key,) for key in self.settings]
+        return pd.MultiIndex.from_tuples(keys).get_indexer(own)
 
 
 class Grid(NamedTuple):
@@ -45,19 +52,36 @@ class Grid(NamedTuple):
     axes: list[Axis]
     means: Setting
     held: dict[int, Array]  # the mean of each lagged variable
+    nests: list[Axes]  # pairs of an outer axis and one whose levels lie within its levels
+    counts: dict[Axes, Array]  # the rows in each cell, for those pairs and for each term
+
+    def find(self, name: str) -> Axis | None:
+        """The axis with this label, or of this column."""
+        return next((a for a in self.axes if name == a.label or (name,) == a.columns), None)
 
     def axis(self, name: str) -> Axis:
-        """The axis with this label, or of this column."""
-        if not isinstance(name, str):
-            raise OptionError(f"Name one factor, not {name!r}. For combinations use predict().")
-        for axis in self.axes:
-            if name == axis.label or (name,) == axis.columns:
-                return axis
+        """The same, or an error."""
+        if axis := self.find(name):
+            return axis
         if name in self.means:
-            raise FormulaError(f"{name!r} is numeric here. Use slopes({name!r}), or fit C({name}).")
+            raise FormulaError(
+                f"{name!r} is numeric here. Give the values to use: at={{{name!r}: [1, 2]}}."
+            )
         names = [axis.columns[0] if len(axis.columns) == 1 else axis.label for axis in self.axes]
         known = f"Its factors are {listing(names)}." if names else "It has none."
         raise FormulaError(f"The model has no factor {name!r}.{did_you_mean(name, names)} {known}")
+
+    def family(self, axes: Iterable[int]) -> Axes:
+        """Some axes, with all that nesting ties to them."""
+        found = set(axes)
+        while more := {at for pair in self.nests if found & set(pair) for at in pair} - found:
+            found |= more
+        return tuple(sorted(found))
+
+    def axes_of(self, design: Design, variables: Iterable[int]) -> Axes:
+        """Those that some variables read."""
+        columns = set(_columns(design, variables))
+        return tuple(at for at, axis in enumerate(self.axes) if columns & set(axis.columns))
 
 
 def predictors(design: Design) -> Sequence[Variable]:
@@ -92,10 +116,8 @@ def input_columns(design: Design) -> list[str]:
 
 
 def reference_grid(observed: Observations) -> Grid:
-    """Find the levels and the means among the rows used."""
+    """Find the levels, the means and the counts among the rows used."""
     design = observed.estimate.design
-    if timed := [design.variables[at].label for at in lagged(design) if at in design.factors]:
-        raise UnavailableError(f"Means cannot vary {timed[0]}, which is a lag. Make it a column.")
     groups = _axis_factors(design)
     settings, means, _ = observed.rows.reduce(functools.partial(_scan, groups), _merge_scans)
     axes = []
@@ -105,11 +127,59 @@ def reference_grid(observed: Observations) -> Grid:
         for codes in sorted(found):
             key = tuple((variable.levels or ())[code] for variable, code in zip(variables, codes))
             levels[key if key[1:] else key[0]] = found[codes]
-        axes.append(Axis(", ".join(v.label for v in variables), _columns(design, group), levels))
+        label = ", ".join(variable.label for variable in variables)
+        axes.append(Axis(label, _columns(design, group), levels, group))
     for name, found in settings.items():
-        axes.append(Axis(name, (name,), {value: found[value] for value in sorted(found, key=str)}))
+        # As in emmeans, a number with two values is averaged over them, like a factor.
+        if name not in means or len(found) == 2:
+            order = sorted(found, key=None if means.pop(name, None) is not None else str)
+            axes.append(Axis(name, (name,), {value: found[value] for value in order}))
     held = {at: means.pop(at) for at in lagged(design)}
-    return Grid(axes, means, held)
+    grid = Grid(axes, means, held, [], {})
+    if len(observed.estimate.basis.aliased):  # nested factors always have such columns
+        grid = _with_nests(design, grid, observed.rows)
+    parts = [*(term.variables for term in design.terms), design.offsets]
+    wanted = {grid.family(grid.axes_of(design, variables)) for variables in parts} - {()}
+    return grid._replace(counts=grid.counts | _counts(axes, sorted(wanted), observed.rows))
+
+
+def _with_nests(design: Design, grid: Grid, rows: RowSource) -> Grid:
+    """An axis is nested if each level has one of the other's, or it enters only along with that."""
+    counts = _counts(grid.axes, list(itertools.combinations(range(len(grid.axes)), 2)), rows)
+    terms = [set(grid.axes_of(design, term.variables)) for term in design.terms]
+    nests: list[Axes] = []
+    for (a, b), table in counts.items():
+        for outer, inner, met in ((a, b, table > 0), (b, a, table.T > 0)):
+            within = [outer in term for term in terms if inner in term]
+            is_written = any(within) and all(within) and {outer} in terms
+            if (is_written or (met.sum(axis=0) == 1).all()) and (inner, outer) not in nests:
+                nests.append((outer, inner))
+    kept = {pair: table for pair, table in counts.items() if pair in nests or pair[::-1] in nests}
+    return grid._replace(nests=nests, counts=kept)
+
+
+def _counts(axes: list[Axis], wanted: list[Axes], rows: RowSource) -> dict[Axes, Array]:
+    shapes = {each: [len(axes[at].settings) for at in each] for each in wanted}
+    shapes = {each: shape for each, shape in shapes.items() if math.prod(shape) <= MOST_POINTS}
+    if not shapes:
+        return {}
+    tables = rows.reduce(functools.partial(_count, axes, shapes), _add_each)
+    return dict(zip(shapes, tables))
+
+
+def _count(axes: list[Axis], shapes: dict[Axes, list[int]], sample: Sample) -> list[Array]:
+    codes, tables = {at: axes[at].codes(sample) for at in set().union(*shapes)}, []
+    for each, shape in shapes.items():
+        # A value that a transform has filled in is on no level, and falls off the end.
+        padded = [size + 1 for size in shape]
+        cells = np.ravel_multi_index([codes[at] for at in each], padded, "wrap")
+        table = np.bincount(cells, sample.shares, math.prod(padded)).reshape(padded)
+        tables.append(table[(slice(-1),) * len(shape)].astype(float))
+    return tables
+
+
+def _add_each(first: list[Array], second: list[Array]) -> list[Array]:
+    return list(map(operator.add, first, second))
 
 
 def _columns(design: Design, group: Iterable[int]) -> tuple[str, ...]:
@@ -122,18 +192,19 @@ def _axis_factors(design: Design) -> list[tuple[int, ...]]:
     ``I(x > 4)`` is on no axis if x is also a covariate, or a factor in its own right.
     """
     inputs = input_columns(design)
+    factors = [at for at in design.factors if at not in lagged(design)]
     absorbed = [
         at for at in itertools.chain(*design.absorbed) if _columns(design, [at])[0] in inputs
     ]
     plain = {
         design.variables[at].recipe.columns: at
-        for at in [*absorbed, *design.factors[::-1]]
+        for at in [*absorbed, *factors[::-1]]
         if _is_plain(design.variables[at])
     }
     settled = {c for v in predictors(design) if v.levels is None for c in v.recipe.columns}
     settled.update(*plain)
     groups: list[tuple[int, ...]] = []
-    for at in design.factors:
+    for at in factors:
         columns = set(design.variables[at].recipe.columns)
         linked = [group for group in groups if columns.intersection(_columns(design, group))]
         if not _is_plain(design.variables[at]):
@@ -156,9 +227,9 @@ def _scan(
         codes, columns = [sample.variable(at) for at in group], _columns(design, group)
         joint = np.ravel_multi_index(codes, [design.size(at) for at in group])
         firsts = pd.Series(joint).drop_duplicates().index.to_numpy()
-        values = zip(*(take(table.column(name), rows[firsts]).tolist() for name in columns))
+        entries = zip(*(take(table.column(name), rows[firsts]).tolist() for name in columns))
         keys = zip(*(each[firsts].tolist() for each in codes))
-        settings[group] = {key: dict(zip(columns, row)) for key, row in zip(keys, values)}
+        settings[group] = {key: dict(zip(columns, row)) for key, row in zip(keys, entries)}
     claimed = _columns(design, itertools.chain(*groups))
     means: dict[Any, Any] = {}
     shares = np.ones(len(rows)) if sample.shares is None else sample.shares
@@ -168,7 +239,8 @@ def _scan(
         if name not in claimed and len(rows):
             column = sample.column(name)
             if kind_of(column) == "number":
-                means[name] = _mean(floats(column), shares)
+                means[name] = _mean(values := floats(column), shares)
+                settings[name] = {value: {name: value} for value in _up_to_three(values)}
             elif column.dtype.kind in "Mm":
                 offsets = (column - column.min()).dt.total_seconds().to_numpy()
                 means[name] = column.min() + pd.Timedelta(seconds=_mean(offsets, shares))
@@ -177,6 +249,13 @@ def _scan(
                     value: {name: value} for value in pd.Series(column).dropna().unique()
                 }
     return settings, means, float(shares.sum())
+
+
+def _up_to_three(values: Array) -> list[float]:
+    """Distinct values, with whole ones as integers."""
+    found = pd.unique(values[:100])
+    found = found if np.count_nonzero(found == found) > 2 else pd.unique(values)
+    return [int(x) if x.is_integer() else x for x in found[found == found][:3].tolist()]
 
 
 def _mean(values: Array, shares: Array) -> float:
@@ -192,62 +271,20 @@ def _merge_scans(first: Any, second: Any) -> tuple[dict[Any, Any], dict[Any, Any
     return {key: found | second[0][key] for key, found in first[0].items()}, means, total
 
 
-def averaged_rows(design: Design, grid: Grid, fixed: Sequence[Setting]) -> tuple[Array, Array]:
-    """For each setting, the design's row and the offset, averaged over the axes that it omits.
-
-    Each term is averaged over its own axes alone, since the whole grid can be astronomical.
-    """
-    free = [axis for axis in grid.axes if axis.columns[0] not in fixed[0]]
-    rows, offset = np.ones((len(fixed), len(design.names))), np.zeros(len(fixed))
-    averages = functools.cache(functools.partial(_average, design, grid, free, fixed))
-
-    def own_axes(variables: Iterable[int]) -> tuple[int, ...]:
-        columns = {c for at in variables for c in design.variables[at].recipe.columns}
-        return tuple(at for at, axis in enumerate(free) if columns & set(axis.columns))
-
-    for term in design.terms:
-        rows[:, term.columns] = averages(own_axes(term.variables))[0][:, term.columns]
-    if design.offsets:
-        offset = averages(own_axes(design.offsets))[1]
-    return rows, offset
-
-
-def _average(
-    design: Design, grid: Grid, free: list[Axis], fixed: Sequence[Setting], varied: tuple[int, ...]
-) -> tuple[Array, Array]:
-    choices = [
-        list(axis.settings.values())[: None if at in varied else 1] for at, axis in enumerate(free)
-    ]
-    each = math.prod(map(len, choices))
-    if each * len(fixed) > _MOST_POINTS:
-        raise LimitError(f"The grid would have more than {_MOST_POINTS:,} points. Merge levels.")
-    points = [
-        functools.reduce(dict.__or__, combination, grid.means) | setting
-        for setting in fixed
-        for combination in itertools.product(*choices)
-    ]
-    columns = {name: [point[name] for point in points] for name in input_columns(design)}
-    known = {at: np.repeat([mean], len(points), axis=0) for at, mean in grid.held.items()}
-    table = ColumnTable({name: pd.Series(values) for name, values in columns.items()}, len(points))
-    sample = evaluate_at(design, table, known)
-    rows = np.zeros((len(fixed), len(design.names)))
-    for span, block in sample.blocks():
-        np.add.at(rows, np.arange(span.start, span.stop) // each, block[:, design.columns] / each)
-    return rows, (sample.offset() * np.ones(len(points))).reshape(-1, each).mean(axis=1)
-
-
-@np.errstate(all="ignore")
 def evaluate_at(
     design: Design, table: ColumnTable, known: Mapping[int, Array] | None = None
 ) -> Sample:
     """A sample for made-up rows. Variables that are ``known`` are not evaluated."""
     values: list[Array | None] = [None] * len(design.variables)
     for at in design.predictors:
-        variable = design.variables[at]
-        if known is not None and at in known:
-            values[at] = known[at]
-            continue
-        values[at], missing = variable.replay(table, "replay")
-        if missing is not None:
-            raise UnavailableError(f"{variable.label} has no value at the settings asked for.")
+        values[at] = known[at] if known and at in known else value_at(design.variables[at], table)
     return Sample(design, table, values)
+
+
+@np.errstate(all="ignore")
+def value_at(variable: Variable, table: ColumnTable) -> Array:
+    """One variable on made-up rows."""
+    values, missing = variable.replay(table, "replay")
+    if missing is not None:
+        raise UnavailableError(f"{variable.label} has no value at the settings asked for.")
+    return values

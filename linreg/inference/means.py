@@ -1,6 +1,8 @@
-"""Marginal means of a factor and their pairwise differences, as R's emmeans gives them."""
+"""Marginal means and their contrasts, as R's emmeans gives them."""
 
 import math
+import string
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,86 +10,206 @@ import numpy as np
 from linreg.arrays import Array
 from linreg.choices import Adjust
 from linreg.covariance.covariance import Covariance, Quantities
-from linreg.distributions import range_critical, range_pvalue, t_critical
-from linreg.errors import LimitError, UnavailableError
+from linreg.distributions import LargestT, range_critical, range_pvalue, t_critical
+from linreg.errors import LimitError, OptionError, UnavailableError, listing
 from linreg.fit.estimate import Estimate
-from linreg.inference.grid import Grid, absorbed_columns, averaged_rows, require_level
+from linreg.inference.cells import Cells
 from linreg.inference.hypotheses import combinations
+from linreg.inference.response import Inverse
 from linreg.options import choice, fraction
 
-_MOST_LEVELS = 300
+MOST_LEVELS = 300
+_TRENDS = ("linear", "quadratic", "cubic", "quartic")
 
 
-class Pairs(NamedTuple):
-    """Differences, first minus second, with adjusted p-values and limits."""
+class Contrasts(NamedTuple):
+    """Weighted sums of cells. Each has the key of its family, and labels of its own."""
 
-    first: list[Any]
-    second: list[Any]
-    differences: Quantities
+    keys: list[tuple[Any, ...]]
+    families: list[Array]  # the positions of the contrasts of each
+    weights: list[Array]  # for each family: its contrasts by its cells
+
+
+class Tested(NamedTuple):
+    """Estimates with p-values and limits that allow for the others of their family."""
+
+    estimates: Quantities
+    t: Array
     pvalues: Array
-    lower: Array
-    upper: Array
+    limits: Array
 
 
-def _mean_rows(fit: Estimate, grid: Grid, factor: str) -> tuple[list[Any], Array, Array]:
-    absorbed = absorbed_columns(fit.design)
-    if factor in absorbed or not set(grid.axis(factor).columns).isdisjoint(absorbed):
-        raise UnavailableError(
-            f"{factor!r} is absorbed, and absorbed effects have no standard errors. To compare its "
-            "levels, write it with C() before '|'."
-        )
-    settings = grid.axis(factor).settings
-    return list(settings), *averaged_rows(fit.design, grid, list(settings.values()))
+def _gathered(cells: Cells, parts: list[tuple[list[tuple[Any, ...]], Array]]) -> Contrasts:
+    keys: list[tuple[Any, ...]] = []
+    families = []
+    for members, (labels, _) in zip(cells.families(), parts):
+        families.append(len(keys) + np.arange(len(labels)))
+        keys += [(*cells.keys[members[0]][: cells.outer], *label) for label in labels]
+    if not keys:
+        raise OptionError("There is nothing to compare: each group has one level.")
+    return Contrasts(keys, families, [weights for _, weights in parts])
 
 
-def marginal_means(
-    fit: Estimate, covariance: Covariance, grid: Grid, factor: str
-) -> tuple[list[Any], Quantities]:
-    """The levels and their means."""
-    require_level(fit)
-    levels, rows, offset = _mean_rows(fit, grid, factor)
-    return levels, combinations(fit, covariance, rows, offset)
+def _place(levels: list[Any], level: Any) -> int:
+    if level not in levels:
+        raise OptionError(f"There is no level {level!r}. The levels are {listing(levels, 12)}.")
+    return levels.index(level)
 
 
-def pairwise(
+def pairs(cells: Cells, control: Any = None) -> Contrasts:
+    """Every difference within each family, or each level less the ``control``."""
+    parts = []
+    for members in cells.families():
+        levels = list(map(cells.level, members))
+        if len(levels) > MOST_LEVELS:
+            raise LimitError(
+                f"There are {len(levels):,} levels; pairs are limited to {MOST_LEVELS} levels. "
+                "Use marginal_means, or contrast for the pairs that matter."
+            )
+        first, second = np.triu_indices(len(levels), 1)
+        if control is not None:
+            first = np.delete(np.arange(len(levels)), _place(levels, control))
+            second = np.full(len(first), _place(levels, control))
+        labels: list[tuple[Any, ...]] = [(levels[a], levels[b]) for a, b in zip(first, second)]
+        parts.append((labels, np.eye(len(levels))[first] - np.eye(len(levels))[second]))
+    return _gathered(cells, parts)
+
+
+def planned(cells: Cells, contrasts: Mapping[str, Mapping[Any, float]] | str) -> Contrasts:
+    """The user's weights by level, or orthogonal polynomials."""
+    parts = []
+    for members in cells.families():
+        levels = list(map(cells.level, members))
+        if isinstance(contrasts, str):
+            choice("contrasts", contrasts, ["trend"])
+            weights = _trends(levels)
+            names = list(_TRENDS[: len(weights)])
+        else:
+            names, weights = list(contrasts), np.zeros((len(contrasts), len(levels)))
+            for row, given in zip(weights, contrasts.values()):
+                if not isinstance(given, Mapping) or not given:
+                    raise OptionError(
+                        "A contrast is a dict of weights: {'name': {'a': 1, 'b': -1}}."
+                    )
+                row[[_place(levels, level) for level in given]] = list(given.values())
+        if not names or not np.isfinite(weights).all():
+            raise OptionError("contrasts needs one contrast or more, with finite weights.")
+        parts.append(([(name,) for name in names], weights))
+    return _gathered(cells, parts)
+
+
+def _trends(levels: list[Any]) -> Array:
+    """In the levels' own values if they are numbers. The linear one is a slope, and so on."""
+    is_numeric = all(isinstance(level, int | float | np.number) for level in levels)
+    x = np.array(levels, float) if is_numeric else np.arange(len(levels), dtype=float)
+    q, r = np.linalg.qr(np.vander(x - x.mean(), min(len(x), len(_TRENDS) + 1), increasing=True))
+    return (q / np.diag(r)).T[1:]
+
+
+def tested(
     fit: Estimate,
     covariance: Covariance,
-    grid: Grid,
-    factor: str,
+    cells: Cells,
+    contrasts: Contrasts,
     adjust: Adjust | None,
     alpha: float,
-) -> Pairs:
-    """Every difference of two marginal means."""
-    choice("adjust", adjust, Adjust | None)
+    inverse: Inverse | None = None,
+) -> Tested:
+    """After a log, differences become ratios. Otherwise each mean is transformed back first."""
     fraction("alpha", alpha)
-    levels, rows, offset = _mean_rows(fit, grid, factor)
-    if len(levels) > _MOST_LEVELS:
-        raise LimitError(
-            f"{factor!r} has {len(levels):,} levels; pairs are limited to {_MOST_LEVELS} levels. "
-            "Use marginal_means, or t_test for the pairs that matter."
-        )
-    first, second = np.triu_indices(len(levels), 1)
-    shift = offset[first] - offset[second]
-    differences = combinations(fit, covariance, rows[first] - rows[second], shift)
-    pvalues, df = differences.p(), differences.df
-    known = ~np.isnan(pvalues)
-    tests = max(int(known.sum()), 1)
-    if adjust == "tukey" and known.any():
-        groups = len({*first[known], *second[known]})
-        ranges = math.sqrt(2) * np.abs(differences.t())
-        degrees = np.broadcast_to(df, len(ranges))
-        pvalues = np.array([range_pvalue(q, groups, each) for q, each in zip(ranges, degrees)])
-        limits = {each: range_critical(alpha, groups, each) for each in set(degrees[known])}
-        critical = np.array([limits.get(each, math.nan) for each in degrees]) / math.sqrt(2)
-    else:
+    rows, offset = cells.rows, cells.offset
+    if inverse is not None and inverse.steps and not inverse.is_log:
+        means = rows @ fit.solution.coef + offset
+        rows = rows * inverse.slope(means)[:, None]
+        offset = inverse(means) - rows @ fit.solution.coef
+    parts = list(zip(contrasts.weights, cells.families()))
+    rows, offset = (np.concatenate([w @ each[at] for w, at in parts]) for each in (rows, offset))
+    estimates = combinations(fit, covariance, rows, offset)
+    pvalues, critical = estimates.p(), np.full(len(rows), np.nan)
+    degrees = np.broadcast_to(estimates.df, len(rows))
+    for members, weights in zip(contrasts.families, contrasts.weights):
+        if (is_known := ~np.isnan(pvalues[members])).any():
+            own = members[is_known]
+            family = _Family(estimates.t()[own], pvalues[own], degrees[own], weights[is_known])
+            pvalues[own], critical[own] = family.adjusted(
+                adjust, alpha, covariance, fit.basis.project(rows[own])
+            )
+    limits = estimates.value + np.outer([-1, 1], critical * estimates.se)
+    if inverse is None or not inverse.is_log:
+        return Tested(estimates, estimates.t(), pvalues, limits)
+    one = inverse(np.zeros(1))
+    value, se = (
+        inverse(estimates.value) / one,
+        np.abs(inverse.slope(estimates.value) / one) * estimates.se,
+    )
+    return Tested(
+        Quantities(value, se, estimates.df),
+        estimates.t(),
+        pvalues,
+        np.sort(inverse(limits) / one, axis=0),
+    )
+
+
+class _Family(NamedTuple):
+    t: Array
+    pvalues: Array
+    df: Array
+    weights: Array
+
+    def adjusted(
+        self, adjust: Adjust | None, alpha: float, covariance: Covariance, directions: Array
+    ) -> tuple[Array, Array]:
+        """The p-values, and the half-widths of the intervals in standard errors."""
+        count = len(self.t)
+        distinct, places = np.unique(self.df, return_inverse=True)
+        if adjust is None or count == 1:
+            return self.pvalues, np.array([t_critical(alpha, df) for df in distinct.tolist()])[
+                places
+            ]
+        if adjust == "tukey":
+            groups = int(self.weights.any(axis=0).sum())
+            pvalues = [
+                range_pvalue(math.sqrt(2) * abs(t), groups, df) for t, df in zip(self.t, self.df)
+            ]
+            critical = [
+                range_critical(alpha, groups, df) / math.sqrt(2) for df in distinct.tolist()
+            ]
+            return np.array(pvalues), np.array(critical)[places]
+        if adjust == "dunnett":
+            values, vectors = np.linalg.eigh(covariance.between(directions))
+            kept = values > 1e-12 * values[-1]
+            largest = LargestT(vectors[:, kept] * np.sqrt(values[kept]))
+            critical = [largest.critical(alpha, df) for df in distinct.tolist()]
+            return largest.pvalue(self.t, self.df), np.array(critical)[places]
         # Holm's method has no intervals of its own, so like emmeans it takes Bonferroni's.
-        critical = t_critical(alpha / (tests if adjust else 1), df)
-    if adjust == "bonferroni":
-        pvalues = np.minimum(pvalues * tests, 1)
-    elif adjust == "holm":
-        order = np.argsort(pvalues)[:tests]
-        stepped = np.maximum.accumulate(pvalues[order] * np.arange(tests, 0, -1))
-        pvalues[order] = np.minimum(stepped, 1)
-    names = [levels[at] for at in first], [levels[at] for at in second]
-    value, margin = differences.value, critical * differences.se
-    return Pairs(*names, differences, pvalues, value - margin, value + margin)
+        critical = [t_critical(alpha / count, df) for df in distinct.tolist()]
+        order, raised = np.argsort(self.pvalues), self.pvalues * count
+        if adjust == "holm":
+            raised[order] = np.maximum.accumulate(self.pvalues[order] * np.arange(count, 0, -1))
+        return np.minimum(raised, 1), np.array(critical)[places]
+
+
+def letters(
+    fit: Estimate, covariance: Covariance, cells: Cells, means: Array, alpha: float
+) -> list[str]:
+    """Means that share a letter do not differ by Tukey's test. ``a`` has the highest."""
+    contrasts, found = pairs(cells), [""] * len(means)
+    pvalues = tested(fit, covariance, cells, contrasts, "tukey", alpha).pvalues
+    for members, own in zip(cells.families(), contrasts.families):
+        groups = [frozenset(members[~np.isnan(means[members])].tolist())]
+        for a, b in np.transpose(np.triu_indices(len(members), 1))[pvalues[own] < alpha]:
+            pair = {int(members[a]), int(members[b])}
+            whole = [group for group in groups if not pair <= group]
+            halves = {group - {one} for group in groups if pair <= group for one in pair}
+            groups = whole + [
+                h for h in halves if not any(h < g for g in (*whole, *halves)) and h not in whole
+            ]
+            if len(groups) > 20 * len(string.ascii_letters):
+                break
+        if len(groups) > len(string.ascii_letters):
+            raise UnavailableError("These means need more than 52 letters. Use pairwise.")
+        groups.sort(key=lambda group: sorted(-means[at] for at in group))
+        for letter, group in zip(string.ascii_letters, groups):
+            for at in group:
+                found[at] += letter
+    return found

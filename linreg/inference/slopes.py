@@ -1,94 +1,197 @@
-"""The derivative of the fitted mean by one column of the data, through every term."""
+"""The change in the fitted mean with one column of the data, through every term."""
 
 import functools
 import itertools
 import operator
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from linreg.arrays import EPS, Array
-from linreg.covariance.covariance import Covariance, Quantities
+from linreg.arrays import EPS, Array, ratio
 from linreg.data.columns import floats, kind_of
 from linreg.data.table import ColumnTable
 from linreg.design.design import Design
-from linreg.errors import (
-    DataError,
-    FormulaError,
-    OptionError,
-    UnavailableError,
-    did_you_mean,
-    listing,
-)
+from linreg.errors import DataError, OptionError, UnavailableError
 from linreg.fit.observations import Observations
+from linreg.formula.expression import dotted
+from linreg.inference.cells import Names, as_names, axis_at, check_inputs
 from linreg.inference.grid import (
+    Axis,
+    Grid,
     Setting,
     absorbed_columns,
     evaluate_at,
     input_columns,
     lagged,
     predictors,
+    value_at,
 )
-from linreg.inference.hypotheses import combinations, derivative
+from linreg.inference.hypotheses import derivative
 from linreg.rows.sample import Sample
 
 _STEPS = (-2, -1, 1, 2)
 _SHARES = 10.0 ** -np.arange(4, 22, 2)
 
 
-def slopes(
-    observed: Observations, covariance: Covariance, column: str, at: Any
-) -> tuple[list[Setting], Quantities]:
-    """The slope at each combination of the values ``at``, averaged over the rows otherwise."""
-    fit = observed.estimate
-    design = fit.design
+class Slopes(NamedTuple):
+    """Each is ``row @ coef + offset``."""
+
+    labels: list[Setting]
+    rows: Array
+    offset: Array
+    notes: list[str]
+
+
+def is_linear_in(design: Design, column: str) -> bool:
+    """Whether the fitted mean is a straight line in a column, by the form of its terms."""
+    readers = [at for at in design.predictors if column in design.variables[at].recipe.columns]
+    for at in readers:
+        variable = design.variables[at]
+        expression = variable.recipe.expression
+        is_shifted = expression.function in ("center", "scale", "standardize", "offset") and all(
+            map(dotted, getattr(expression.tree, "args", ())[:1])
+        )
+        if variable.levels is not None or not (expression.column or is_shifted):
+            return False
+    return all(len(set(term.variables) & set(readers)) < 2 for term in design.terms)
+
+
+def slopes(observed: Observations, grid: Grid, column: str, at: Any, by: Names) -> Slopes:
+    """At each combination of the values ``at``, averaged over the rows of each group ``by``.
+
+    For a factor it is the change from its first level to each other.
+    """
+    design, settings = observed.estimate.design, _settings(column, at)
+    axis = None if column in settings[0] else grid.find(column)
+    changed = axis.columns if axis else (column,)
+    _check_columns(design, changed, list(settings[0]))
+    groups = [axis_at(design, grid, name, None) for name in as_names(by)]
+    if {c for group in groups for c in group.columns} & {*changed, *settings[0]}:
+        raise OptionError("Name a column only once, as the variable, in at= or in by=.")
+    terms = [term for term in design.terms if not design.inputs(term).isdisjoint(changed)]
+    moving = design.only(terms)
+    ends = list(axis.settings.values()) if axis else None
+    if axis is None and is_linear_in(design, column):
+        ends = [{column: 0.0}, {column: 1.0}]
+    read = {c for k in moving.predictors for c in design.variables[k].recipe.columns}
+    free = read - {
+        *settings[0],
+        *(changed if ends else ()),
+        *(c for g in groups for c in g.columns),
+    }
+    keys = list(itertools.product(*(group.settings for group in groups)))
+    if free or set(lagged(design)) & set(moving.predictors):
+        each = functools.partial(_sum_groups, moving, column, ends, settings, groups)
+        sums = observed.checked().rows.reduce(each, operator.add)
+    else:  # every row has the same slope, so one made-up row will do
+        sums = np.array(
+            [
+                _sum_changes(moving, column, ends, settings, _one_row(design, grid, groups, key))
+                for key in keys
+            ]
+        )
+    means = ratio(sums[..., 1:], sums[..., :1]).reshape(-1, moving.width - 1)
+    rows = np.zeros((len(means), len(design.names)))
+    rows[:, [k for term in terms for k in term.columns]] = means[:, :-1]
+    levels = list(axis.settings) if axis else []
+    steps = [{"first": level, "second": levels[0]} for level in levels[1:]] or [{}]
+    labels = [
+        dict(zip(as_names(by), key)) | s | step for key in keys for s in settings for step in steps
+    ]
+    notes = [f"Averaged over the rows' own {', '.join(sorted(free))}."] if free else []
+    jumps = [v.label for v in predictors(design) if v.levels and column in v.recipe.columns]
+    if jumps and axis is None:
+        notes.append(f"The jumps of {', '.join(jumps)} are not a part of the slope.")
+    exists = ~np.isnan(means).any(axis=1)
+    return Slopes(list(itertools.compress(labels, exists)), rows[exists], -means[exists, -1], notes)
+
+
+def _settings(column: str, at: Any) -> list[Setting]:
     if at is not None and not isinstance(at, Mapping | pd.DataFrame):
         at = {column: at}
-    at = {} if at is None else at
-    if column in absorbed_columns(design):
-        raise UnavailableError(f"{column!r} is also absorbed, as a factor, so it has no slope.")
+    if isinstance(at, pd.DataFrame):
+        settings = at.to_dict("records")
+    else:
+        choices = [list(v) if pd.api.types.is_list_like(v) else [v] for v in (at or {}).values()]
+        settings = [dict(zip(at or {}, values)) for values in itertools.product(*choices)]
+    if not settings:
+        raise OptionError("at= has no values. Give some, as in at={'weight': [2000, 4000]}.")
+    return settings
+
+
+def _check_columns(design: Design, changed: tuple[str, ...], held: list[str]) -> None:
+    if absorbed := set(changed).intersection(absorbed_columns(design)):
+        raise UnavailableError(f"{absorbed.pop()!r} is also absorbed, so it has no slope.")
     for variable in (design.variables[position] for position in lagged(design)):
-        if not {column, *at}.isdisjoint(variable.recipe.columns):
+        if not {*changed, *held}.isdisjoint(variable.recipe.columns):
             raise UnavailableError(
                 f"{variable.label} reads other times, so a slope has no one meaning. For the "
                 "lasting effect, add up the coefficients in t_test."
             )
-    check_inputs([column, *at], input_columns(design))
-    for variable in predictors(design):
-        if variable.levels is not None and column in variable.recipe.columns:
-            raise UnavailableError(
-                f"{column!r} enters as the factor {variable.label}, which has no slope. "
-                f"Use pairwise({column!r})."
-            )
-    if isinstance(at, pd.DataFrame):
-        settings = at.to_dict("records")
+    check_inputs([*changed, *held], input_columns(design))
+
+
+def _one_row(design: Design, grid: Grid, groups: list[Axis], key: tuple[Any, ...]) -> Sample:
+    parts = [next(iter(axis.settings.values())) for axis in grid.axes]
+    parts += [group.settings[level] for group, level in zip(groups, key)]
+    values = functools.reduce(operator.or_, parts, grid.means)
+    table = ColumnTable({name: pd.Series([value]) for name, value in values.items()}, 1)
+    return evaluate_at(design, table, {at: np.array([mean]) for at, mean in grid.held.items()})
+
+
+def _sum_groups(
+    design: Design,
+    column: str,
+    ends: list[Setting] | None,
+    settings: list[Setting],
+    groups: list[Axis],
+    sample: Sample,
+) -> Array:
+    if not groups:
+        return _sum_changes(design, column, ends, settings, sample)[None]
+    shape = [len(group.settings) for group in groups]
+    codes = np.ravel_multi_index([group.codes(sample) for group in groups], shape)
+    parts = (sample.take(np.flatnonzero(codes == code)) for code in range(np.prod(shape)))
+    return np.array([_sum_changes(design, column, ends, settings, part) for part in parts])
+
+
+def _sum_changes(
+    design: Design, column: str, ends: list[Setting] | None, settings: list[Setting], sample: Sample
+) -> Array:
+    """Settings by changes by block columns. The first holds the total weight."""
+    if ends is None:
+        sums = _sum_slopes(design, column, settings, sample)[:, None]
     else:
-        choices = [list(v) if pd.api.types.is_list_like(v) else [v] for v in at.values()]
-        settings = [dict(zip(at, values)) for values in itertools.product(*choices)]
-    if not settings:
-        raise OptionError("at= has no values. Give some, as in at={'weight': [2000, 4000]}.")
-    terms = [term for term in design.terms if column in design.inputs(term)]
-    moving = design.only(terms)
-    sums = observed.rows.reduce(
-        functools.partial(_sum_slopes, moving, column, settings), operator.add
+        totals = np.array([[_sum_rows(design, s | end, sample) for end in ends] for s in settings])
+        sums = totals[:, 1:] - totals[:, :1]
+    sums[..., 0] = len(sample) if sample.shares is None else sample.shares.sum()
+    return sums
+
+
+def _sum_rows(design: Design, setting: Setting, sample: Sample) -> Array:
+    """The sum of each block column, if every row had this setting."""
+    size = len(sample)
+    values: list[Array | None] = [None] * len(design.variables)
+    one = {name: pd.Series([value]) for name, value in setting.items()}
+    for at in design.predictors if size else ():
+        variable, columns = design.variables[at], set(design.variables[at].recipe.columns)
+        if columns.isdisjoint(setting):
+            values[at] = sample.variable(at)
+        elif columns <= set(setting):
+            value = value_at(variable, ColumnTable(one, 1))
+            values[at] = np.broadcast_to(value, (size, *value.shape[1:]))
+        else:
+            mixed = {c: one[c].repeat(size) if c in one else sample.column(c) for c in columns}
+            values[at] = value_at(variable, ColumnTable(mixed, size))
+    total, shares = (
+        np.zeros(design.width),
+        np.ones(size) if sample.shares is None else sample.shares,
     )
-    is_weighted = observed.rows.layout.weight_type != "precision"
-    total = fit.totals[0, 0] ** 2 if is_weighted else fit.nobs
-    rows = np.zeros((len(settings), len(design.names)))
-    rows[:, [at for term in terms for at in term.columns]] = sums[:, 1:-1] / total
-    return settings, combinations(fit, covariance, rows, -sums[:, -1] / total)
-
-
-def check_inputs(names: list[str], inputs: list[str]) -> None:
-    """Refuse a name that is not among the columns that the model reads."""
-    for name in names:
-        if name not in inputs:
-            raise FormulaError(
-                f"The model's predictors do not use {name!r}.{did_you_mean(name, inputs)} "
-                f"They use {listing(inputs, 12)}."
-            )
+    for span, block in Sample(design, ColumnTable({}, size), values).blocks():
+        total += shares[span] @ block
+    return total
 
 
 def _sum_slopes(design: Design, column: str, settings: list[Setting], sample: Sample) -> Array:

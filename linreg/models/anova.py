@@ -35,7 +35,8 @@ def anova(
         after all others under sum-to-zero coding, whatever the fit's own coding.
     effect_size : bool
         Add partial eta², ``sum_sq / (sum_sq + ssr)``, and partial omega²,
-        ``(sum_sq - df scale) / (sum_sq + (n - df) scale)``.
+        ``(sum_sq - df scale) / (sum_sq + (n - df) scale)``. With classical errors, eta² gets
+        95% limits.
     test : {"F"}
         statsmodels' keyword.
 
@@ -67,9 +68,10 @@ def anova(
     number, names = anova_type(typ), [fit._spec.description for fit in fits]
     covariances = [fit._covariance for fit in fits]
     if len(fits) == 1:
-        tests = term_tests(fits[0]._fit, covariances[0], number)
+        grid = fits[0]._known_grid if number == 3 and len(fits[0]._fit.basis.aliased) else None
+        tests = term_tests(fits[0]._fit, covariances[0], number, grid)
         title = f"Analysis of variance, type {'I' * number}: {names[0]}"
-        return tables.by_term(title, fits[0]._fit, covariances[0], tests, effect_size)
+        return tables.by_term(title, fits[0]._fit, covariances[0], tests, effect_size, number)
     if number != 1 or effect_size:
         raise OptionError("typ and effect_size are for the terms of one fit.")
     steps, used = compare_nested([fit._observed for fit in fits], covariances)

@@ -15,7 +15,7 @@ from linreg.results.instrumental import InstrumentalResult
 from linreg.results.least_squares import LeastSquaresResult
 from linreg.results.penalized import PenalizedResult
 from linreg.results.robust import QuantileResult, RobustResult
-from linreg.storage.estimate import read_covariance, read_estimate, read_grid
+from linreg.storage.estimate import read_covariance, read_errors, read_estimate, read_grid
 from linreg.storage.file import Record, read_record
 from linreg.storage.specification import read_specification
 
@@ -43,7 +43,9 @@ def load(path: str | os.PathLike[str], functions: Mapping[str, object] | None = 
     if not isinstance(functions, Mapping | None):
         raise OptionError("functions is a dict by name, such as {'capped': capped}.")
     with read_record(path) as record:
-        return _result(record, functions or {})
+        result = _result(record, functions or {})
+        read_errors(record["errors"], result._errors)
+        return result
 
 
 def _result(record: Record, functions: Mapping[str, object]) -> Loaded:

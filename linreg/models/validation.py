@@ -7,6 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from linreg.arrays import Array
+from linreg.choices import Scale
 from linreg.covariance.choose import OPTIONS
 from linreg.data.kinds import Data, PerRow, Seed
 from linreg.data.sources import as_source
@@ -14,6 +15,7 @@ from linreg.data.table import as_table
 from linreg.errors import DataError, OptionError, UnavailableError, count
 from linreg.fit.estimate import Estimate
 from linreg.fit.observations import Observations
+from linreg.inference.response import Inverse, inverse
 from linreg.models.base import Model
 from linreg.models.generalized import GeneralizedModel
 from linreg.models.instrumental import InstrumentalModel
@@ -44,6 +46,7 @@ def cross_validate(
     time: PerRow | bool | None = None,
     weights: PerRow | None = None,
     subset: PerRow | None = None,
+    scale: Scale = "model",
 ) -> TableFrame:
     """Estimate the error on new rows, for several models on the same rows and folds.
 
@@ -70,6 +73,8 @@ def cross_validate(
         from those before it.
     weights, subset
         For the formulas, as for ``ols``. The scores are weighted too.
+    scale : {"model", "response"}
+        As for ``predict``. With ``"response"``, a log model can be compared with a plain one.
 
     Returns
     -------
@@ -102,18 +107,21 @@ def cross_validate(
         [model._spec.checked_rows().in_memory("Cross-validation") for model in models]
     )
     samples = [sample.repeated() for sample in samples]
+    inverses = [inverse(sample.design, scale) for sample in samples]
+    scored = _common_response(samples, inverses)
+    subjects = list(zip(models, samples, estimators, inverses))
     known = [e._covariance.dependence for e in entries if isinstance(e, InferentialResult)]
     splits, groups = following(samples, known, folds, groups, seed, repeats, time)
     errors = [
         np.array(
             [
-                held_out_errors(m._spec.plan, s, split, e)
-                for m, s, e in zip(models, samples, estimators)
+                held_out_errors(m._spec.plan, s, split, e, undo, not isinstance(m, QuantileModel))
+                for m, s, e, undo in subjects
             ]
         )
         for split in splits
     ]
-    scores = score_folds(samples[0], splits, errors)
+    scores = score_folds(scored, splits, errors)
     names = list(named or map(_name, entries, models))
     scheme = "leave-one-out" if splits[0].is_leave_one_out else count(len(splits[0].tested), "fold")
     if splits[0].forward:
@@ -123,9 +131,7 @@ def cross_validate(
     if repeats > 1:
         scheme += f", repeated {repeats} times"
     table = TableFrame(np.array(scores[:-1]).T, names, list(scores._fields[:-1]))
-    return table.titled(
-        f"Cross-validation of {models[0].endog_names}: {scheme}, {scores.nobs:,} rows"
-    )
+    return table.titled(f"Cross-validation of {inverses[0].name}: {scheme}, {scores.nobs:,} rows")
 
 
 def _subject(entry: Any) -> tuple[Model, Estimator | None]:
@@ -172,12 +178,20 @@ def _common_rows(samples: list[Sample]) -> list[Sample]:
             raise DataError("No row is complete for all of the models.")
         samples = [sample.take(np.searchsorted(sample.positions, rows)) for sample in samples]
     for sample in samples[1:]:
-        if not np.array_equal(sample.response(), samples[0].response()):
-            raise DataError(
-                f"The responses {first.design.response} and {sample.design.response} differ, so "
-                "their errors cannot be ranked. Cross-validate each response on its own."
-            )
         is_alike = sample.layout.weight_type == first.layout.weight_type
         if not (is_alike and np.array_equal(sample.weights, samples[0].weights)):  # type: ignore[arg-type]
             raise DataError("The models have different weights, so their errors cannot be ranked.")
     return samples
+
+
+def _common_response(samples: list[Sample], inverses: list[Inverse]) -> Sample:
+    """The first sample, with the response that is scored."""
+    responses = [undo(sample.response()) for sample, undo in zip(samples, inverses)]
+    for sample, response in zip(samples[1:], responses[1:]):
+        if not np.allclose(response, responses[0], rtol=1e-12, atol=1e-12 * np.abs(response).max()):
+            raise DataError(
+                f"The responses {samples[0].design.response} and {sample.design.response} differ, "
+                "so their errors cannot be ranked. If one is a log or a power of the other, pass "
+                "scale='response'."
+            )
+    return samples[0].with_response(responses[0]) if inverses[0].steps else samples[0]

@@ -16,6 +16,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7
 POINTS, ACCENT, GUIDE = COLOURS[0], COLOURS[1], "#7F7F7F"
 MOST_POINTS = 10_000
 _SMOOTHER_BINS = 400
+_LEGEND_CHARACTERS = 72  # that fit across a panel
 
 
 def panels(
@@ -143,15 +144,36 @@ def name_points(ax: Any, x: Array, y: Array, labels: Sequence[Any]) -> None:
 def legend(
     ax: Any, entries: Sequence[tuple[Any, Any]], title: str | None = None, **options: Any
 ) -> None:
-    """Given explicitly, since matplotlib drops labels that start with an underscore."""
+    """Above the axes unless a place is given, so that it covers no data. Earlier entries stay."""
+    known = vars(ax).setdefault("_linreg_legend", {})
+    known |= {literal(label): handle for handle, label in entries}
+    if "loc" not in options:
+        columns = max(1, min(len(known), _LEGEND_CHARACTERS // (max(map(len, known)) + 6)))
+        options = {
+            "loc": "lower left",
+            "bbox_to_anchor": (0, 1),
+            "ncols": columns,
+            "borderaxespad": 0,
+        }
+    # Labels are set afterwards, since matplotlib drops those that start with an underscore.
     box = ax.legend(
-        [handle for handle, _ in entries],
-        ["x"] * len(entries),
+        list(known.values()),
+        ["x"] * len(known),
         title=title and literal(title),
         frameon=False,
         fontsize="small",
         title_fontsize="small",
+        alignment="left",
         **options,
     )
-    for text, (_, label) in zip(box.get_texts(), entries):
-        text.set_text(literal(label))
+    for text, label in zip(box.get_texts(), known):
+        text.set_text(label)
+
+
+def name_levels(ax: Any, levels: Sequence[Any]) -> None:
+    """Label the places 0, 1 and so on, turned on end if they would not fit side by side."""
+    labels = list(map(literal, levels))
+    is_crowded = len(labels) * (max(map(len, labels)) + 1) > _LEGEND_CHARACTERS - 10
+    size = "medium" if len(labels) <= 20 else "small" if len(labels) <= 35 else "xx-small"
+    ax.set_xticks(range(len(labels)), labels, rotation=90 if is_crowded else 0, fontsize=size)
+    ax.set_xlim(-0.6, len(labels) - 0.4)

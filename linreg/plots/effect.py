@@ -1,99 +1,96 @@
-"""The fitted curve of one variable, with the data and its bands."""
+"""The fitted curve or means of one variable, with the data and the intervals."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from linreg.arrays import Array
-from linreg.covariance.covariance import Covariance, Quantities
+from linreg.covariance.covariance import Covariance
 from linreg.data.columns import floats, kind_of
-from linreg.errors import LimitError, UnavailableError
+from linreg.errors import OptionError, UnavailableError
+from linreg.extras import require
 from linreg.fit.observations import Observations
-from linreg.inference.grid import (
-    Axis,
-    Grid,
-    Setting,
-    averaged_rows,
-    input_columns,
-    reference_grid,
-    require_level,
-)
+from linreg.inference.cells import At, axis_at, cells, check_inputs
+from linreg.inference.errors import Conformal
+from linreg.inference.grid import Grid, input_columns, reference_grid, require_level
 from linreg.inference.hypotheses import combinations
-from linreg.inference.slopes import check_inputs
-from linreg.plots import canvas
+from linreg.inference.response import Inverse
+from linreg.plots import canvas, estimates
 from linreg.plots.canvas import COLOURS, GUIDE
 from linreg.rows.sample import Sample
 
 _CURVE_POINTS = 150
 
 
-def effect(
-    observed: Observations, covariance: Covariance, ax: Any, name: str, by: str | None, alpha: float
-) -> Any:
+class Style(NamedTuple):
+    """The user's choices, and what the bands are made from."""
+
+    alpha: float
+    inverse: Inverse
+    label: str | None
+    colour: Any
+    has_points: bool
+    covariance: Covariance | None
+    noise: float | Conformal | None  # for a prediction band: one variance, or a spread that varies
+
+
+def effect(observed: Observations, ax: Any, name: str, by: str | None, at: At, style: Style) -> Any:
     """Other covariates are at their means and other factors averaged; points are moved to match."""
-    fit = observed.estimate
+    fit, sample, at = observed.estimate, observed.rows.in_memory("A plot"), dict(at or {})
     require_level(fit)
-    sample, grid, inputs = (
-        observed.rows.in_memory("A plot"),
-        reference_grid(observed),
-        input_columns(fit.design),
+    grid, inputs = reference_grid(observed), input_columns(fit.design)
+    check_inputs([name, *([by] if by else [])], [*inputs, *(axis.label for axis in grid.axes)])
+    if listed := [key for key, value in at.items() if np.ndim(value) and key not in (name, by)]:
+        raise OptionError(
+            f"at= has several values of {listed[0]!r}. For a curve each, pass it as by=."
+        )
+    levels, x = (
+        _places(observed, grid, name, at) if grid.find(name) else (None, _numbers(sample, name))
     )
-    axis = _find_axis(grid, name, inputs)
-    groups, members = _groups(sample, grid, by, inputs)
-    if axis is None:
-        x = _numbers(sample, name)
-    else:
-        x, places = _codes(sample, axis).astype(float), np.arange(len(axis.settings))
-    shown = {
-        *(axis.columns if axis else [name]),
-        *(column for g in groups.values() for column in g),
-    }
-    is_adjusted = not shown.issuperset(inputs) or (by is not None and by in grid.means)
-    has_one_variance = sample.weights is None and not fit.transform.mixes_rows
-    ax, entries = canvas.one_panel(ax), []
-    for at, ((label, group), colour) in enumerate(zip(groups.items(), COLOURS)):
-        rows = members == at
-        if axis is None:
-            places = np.linspace(np.nanmin(x[rows]), np.nanmax(x[rows]), _CURVE_POINTS)
-        settings = list(axis.settings.values()) if axis else [{name: value} for value in places]
-        mean = combinations(
-            fit, covariance, *averaged_rows(fit.design, grid, [s | group for s in settings])
-        )
-        y = (
-            np.interp(x[rows], places, mean.value) + observed.resid[rows]
-            if is_adjusted
-            else sample.response()[rows]
-        )
-        single = Quantities(mean.value, np.sqrt(mean.se**2 + fit.scale), mean.df)
-        bands = mean.interval(alpha), single.interval(alpha) if has_one_variance else None
-        if axis is None:
-            handles = _curve(ax, x[rows], y, places, mean.value, bands, colour)
+    groups, members = _places(observed, grid, by, at) if by else ([None], np.zeros(len(sample)))
+    shown = {c for each in (name, by) if each and (a := grid.find(each)) for c in a.columns}
+    is_adjusted = not {name, *shown}.issuperset(inputs)
+    ax = canvas.one_panel(ax)
+    drawn = vars(ax).setdefault("_linreg_curves", [])
+    for number, (group, shift) in enumerate(zip(groups, estimates.shifts(len(groups)))):
+        rows = (members == number) & ~np.isnan(x)
+        own = at | ({by: group} if by else {})
+        if levels is None and name not in at:
+            span = x[rows] if rows.sum() > 1 else x
+            own[name] = np.linspace(np.nanmin(span), np.nanmax(span), _CURVE_POINTS).tolist()
+        found = cells(fit.design, grid, name, at=own)
+        keys = [key[0] for key in found.keys]
+        places = np.array(keys if levels is None else list(map(levels.index, keys)), float)
+        mean, bands = _curve(observed, found.rows, found.offset, style)
+        if not is_adjusted:
+            y = sample.response()[rows]
         else:
-            step = 0.8 / len(groups)
-            shift = (at - (len(groups) - 1) / 2) * step
-            jitter = np.random.default_rng(0).uniform(-0.3, 0.3, rows.sum()) * step
-            handles = _levels(
-                ax, x[rows] + shift + jitter, y, places + shift, mean.value, bands, colour
+            y = np.interp(x[rows], places, mean, np.nan, np.nan) + observed.resid[rows]
+        colour = style.colour or COLOURS[len(drawn) % len(COLOURS)]
+        if style.has_points:
+            jitter = (
+                0
+                if levels is None
+                else shift + np.random.default_rng(0).uniform(-0.06, 0.06, len(y))
             )
-            ax.set_xticks(places, list(map(canvas.literal, axis.settings)))
-        entries.append((handles[0], label))
-    if by is not None and axis is None:
-        # Empty bands, so that the key does not take the last group's colour.
-        empty = np.zeros(0)
-        handles = _curve(
-            ax, empty, empty, empty, empty, ((empty, empty), bands[1] and (empty, empty)), GUIDE
-        )
-    level = f"{100 - 100 * alpha:g}%"
-    keys = list(zip(handles[1:], (f"{level} confidence", f"{level} prediction")))
-    canvas.legend(ax, [*(entries if by else [(handles[0], "fit")]), *keys])
-    return canvas.describe(
-        ax, "", name, fit.design.response + ", adjusted for other terms" * is_adjusted
-    )
-
-
-def _find_axis(grid: Grid, name: str, inputs: list[str]) -> Axis | None:
-    check_inputs([name], [*inputs, *(axis.label for axis in grid.axes if axis.label not in inputs)])
-    return None if name in grid.means else grid.axis(name)
+            sizes = None if levels is None else np.full(len(y), 8)
+            canvas.cloud(ax, x[rows] + jitter, style.inverse(y), colour, sizes)
+        mean = style.inverse(mean)
+        if levels is None:
+            handle = _draw_curve(ax, places, mean, bands, colour, len(y) > canvas.MOST_POINTS)
+        else:
+            if bands[1] is not None:
+                ax.vlines(places + shift, *bands[1], color=colour, linewidth=0.6)
+            handle = estimates.joined(ax, places + shift, mean, bands[0], colour, has_line=bool(by))
+            canvas.name_levels(ax, levels)
+        drawn.append(handle)
+        value = f"{group:.4g}" if isinstance(group, float) else group
+        parts = [style.label, f"{by} = {value}" if by else None]
+        canvas.legend(ax, [(handle, ", ".join(filter(None, parts)) or "fit")])
+    if style.label is None:
+        _explain_bands(ax, bands, levels is None, style.alpha)
+    response = style.inverse.name + (", adjusted for other terms" if is_adjusted else "")
+    return canvas.describe(ax, "", name, response)
 
 
 def _numbers(sample: Sample, name: str) -> Array:
@@ -103,59 +100,59 @@ def _numbers(sample: Sample, name: str) -> Array:
     return floats(column)
 
 
-def _codes(sample: Sample, axis: Axis) -> Array:
-    labels = [variable.label for variable in sample.design.variables]
-    if axis.label not in labels:
-        raise UnavailableError(
-            f"{axis.label!r} is not a factor of the model. Add it to the formula."
-        )
-    return sample.variable(labels.index(axis.label))
-
-
-def _groups(
-    sample: Sample, grid: Grid, by: str | None, inputs: list[str]
-) -> tuple[dict[str, Setting], Array]:
-    """The setting of each group, and each row's group. A number is split into thirds."""
-    if by is None:
-        return {"": {}}, np.zeros(len(sample), dtype=int)
-    if (axis := _find_axis(grid, by, inputs)) is None:
-        values = _numbers(sample, by)
-        centres = np.unique(np.nanquantile(values, [1 / 6, 1 / 2, 5 / 6], method="nearest"))
-        nearest = np.abs(values[:, None] - centres).argmin(axis=1)
-        return {f"{by} = {centre:.4g}": {by: centre} for centre in centres}, nearest
-    if len(axis.settings) > len(COLOURS):
-        raise LimitError(
-            f"{by!r} has {len(axis.settings)} levels, and by= draws up to {len(COLOURS)}."
-        )
-    return {f"{by} = {level}": setting for level, setting in axis.settings.items()}, _codes(
-        sample, axis
-    )
+def _places(
+    observed: Observations, grid: Grid, name: str, at: dict[str, Any]
+) -> tuple[list[Any], Array]:
+    """Some levels, and each row's place among them, or NaN. A number is split into thirds."""
+    if (axis := grid.find(name)) is None:
+        values = _numbers(observed.sample, name)
+        thirds = np.nanquantile(values, [1 / 6, 1 / 2, 5 / 6], method="nearest")
+        centres = np.unique(np.ravel(at.get(name, thirds)).astype(float))
+        return centres.tolist(), np.abs(values[:, None] - centres).argmin(axis=1).astype(float)
+    levels = list(axis_at(observed.estimate.design, grid, name, at).settings)
+    places = [levels.index(level) if level in levels else np.nan for level in axis.settings]
+    return levels, np.array([*places, np.nan])[axis.codes(observed.sample)]
 
 
 def _curve(
-    ax: Any, x: Array, y: Array, places: Array, mean: Array, bands: Any, colour: str
-) -> list[Any]:
-    canvas.cloud(ax, x, y, colour)
-    shade = 0.55 * np.array([int(colour[at : at + 2], 16) for at in (1, 3, 5)]) / 255
-    handles = [
-        ax.plot(
-            places, mean, color=shade if len(x) > canvas.MOST_POINTS else colour, linewidth=1.8
-        )[0],
-        ax.fill_between(places, *bands[0], color=colour, alpha=0.25, linewidth=0),
-    ]
-    if bands[1] is not None:
-        handles.append(
-            ax.plot(places, np.transpose(bands[1]), "--", color=colour, linewidth=0.8)[0]
+    observed: Observations, rows: Array, offset: Array, style: Style
+) -> tuple[Array, list[Any]]:
+    """The mean on the model's scale; and the confidence and prediction limits as they are drawn."""
+    fit, noise = observed.estimate, style.noise
+    if style.covariance is None:
+        return rows @ fit.solution.coef + offset, [None, None]
+    mean, single = combinations(fit, style.covariance, rows, offset), None
+    if isinstance(noise, Conformal):
+        single = style.inverse(
+            mean.value + noise.margins(mean.value, rows @ noise.coef, style.alpha)
         )
-    return handles
+    elif noise is not None:
+        single = style.inverse.limits(mean._replace(se=np.sqrt(mean.se**2 + noise)), style.alpha)
+    return mean.value, [style.inverse.limits(mean, style.alpha), single]
 
 
-def _levels(
-    ax: Any, x: Array, y: Array, places: Array, mean: Array, bands: Any, colour: str
-) -> list[Any]:
-    canvas.cloud(ax, x, y, colour, sizes=np.full(len(x), 7))
-    handles = [ax.plot(places, mean, "o", color=colour, markeredgecolor="black", zorder=4)[0]]
-    for band, width in zip(bands, (3.5, 0.8)):
+def _draw_curve(
+    ax: Any, x: Array, mean: Array, bands: list[Any], colour: Any, is_dense: bool
+) -> Any:
+    # Over a dense cloud of the same colour, a line needs an edge.
+    edge = [require("matplotlib.patheffects").withStroke(linewidth=3.5, foreground="white")]
+    line = ax.plot(x, mean, color=colour, linewidth=1.8, path_effects=edge if is_dense else [])[0]
+    if bands[0] is not None:
+        ax.fill_between(x, *bands[0], color=colour, alpha=0.25, linewidth=0)
+    if bands[1] is not None:
+        ax.plot(x, np.transpose(bands[1]), "--", color=colour, linewidth=0.8)
+    return line
+
+
+def _explain_bands(ax: Any, bands: list[Any], is_curve: bool, alpha: float) -> None:
+    """In grey, so that the key takes no group's colour."""
+    line, patch = require("matplotlib.lines").Line2D, require("matplotlib.patches").Patch
+    keys = [
+        patch(color=GUIDE, alpha=0.25, linewidth=0)
+        if is_curve
+        else line([], [], color=GUIDE, linewidth=1.8),
+        line([], [], color=GUIDE, linewidth=0.7, linestyle="--" if is_curve else "-"),
+    ]
+    for band, key, kind in zip(bands, keys, ("confidence", "prediction")):
         if band is not None:
-            handles.append(ax.vlines(places, *band, color="black", linewidth=width, zorder=3))
-    return handles
+            canvas.legend(ax, [(key, f"{100 - 100 * alpha:g}% {kind}")])

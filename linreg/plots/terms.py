@@ -10,15 +10,15 @@ import pandas as pd
 from linreg.arrays import Array
 from linreg.covariance.covariance import Quantities
 from linreg.data.columns import floats, kind_of
-from linreg.errors import FormulaError, LimitError, UnavailableError, did_you_mean, listing
+from linreg.errors import FormulaError, UnavailableError, did_you_mean, listing
 from linreg.fit.estimate import Estimate
 from linreg.fit.observations import Observations
 from linreg.inference.grid import input_columns
 from linreg.plots import canvas
 from linreg.plots.canvas import ACCENT, GUIDE, POINTS
 from linreg.plots.checks import name_worst
+from linreg.plots.estimates import forest
 
-_MOST_ROWS = 200
 _LABEL_CHARACTERS = 70  # that fit under a panel
 
 
@@ -79,25 +79,18 @@ def partial_residual(observed: Observations, ax: Any, name: str) -> Any:
     ax.plot(x[order], part[order], color="black", linewidth=1.1, linestyle="--")
     canvas.smoother(ax, x, part + observed.resid)
     canvas.legend(ax, list(zip(ax.lines[-2:], ("model", "smoother"))))
-    return canvas.describe(ax, "Partial residuals", name, "Component + residual")
+    return canvas.describe(ax, "", name, "Component + residual")
 
 
 def coefficients(
     ax: Any, names: Sequence[str], estimates: Quantities, alpha: float, unit: str
 ) -> Any:
     """Estimates with their intervals, the first on top."""
-    if len(names) > _MOST_ROWS:
-        raise LimitError(
-            f"{len(names):,} coefficients are too many to draw. Choose some with term=."
-        )
-    ax, places = canvas.one_panel(ax, max(1.8, 0.9 + 0.27 * len(names))), np.arange(len(names))
-    ax.axvline(0, color=GUIDE, linewidth=0.7, linestyle=":")
-    ax.hlines(places, *estimates.interval(alpha), color=POINTS, linewidth=1.5)
-    ax.plot(estimates.value, places, "o", color=POINTS, markersize=5)
-    ticks = [name + " (aliased)" * bool(np.isnan(v)) for name, v in zip(names, estimates.value)]
-    ax.set_yticks(places, list(map(canvas.literal, ticks)))
-    ax.set_ylim(len(names) - 0.5, -0.5)
-    return canvas.describe(ax, "", f"{unit} and {100 - 100 * alpha:g}% interval", "")
+    ticks = [
+        f"{name} (aliased)" if np.isnan(v) else name for name, v in zip(names, estimates.value)
+    ]
+    label = f"{unit} and {100 - 100 * alpha:g}% interval"
+    return forest(ax, ticks, estimates.value, estimates.interval(alpha), label)
 
 
 class LevelAxis(NamedTuple):

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -92,7 +92,7 @@ class TableFrame(Printable, pd.DataFrame):
     heading: Sequence[str] = ("",)
     notes: Sequence[str] = ()
 
-    def titled(self, *heading: str, notes: Sequence[str] = ()) -> "TableFrame":
+    def titled(self, *heading: str, notes: Sequence[str] = ()) -> Self:
         """Set the title, the lines under it and the notes."""
         self.__dict__.update(heading=heading, notes=tuple(notes))
         return self
@@ -105,9 +105,12 @@ _COUNTS = {"df", "df_resid", "df_diff", "df_num", "df_denom", "size", "nobs", "s
 _PVALUES = {"PR(>F)", "Pr(>F)", "pvalue"}
 
 
-def frame_section(frame: pd.DataFrame, index: bool = True) -> Section:
-    """A frame as cells, each column formatted as its name suggests."""
-    columns = [[_cell(value, name) for value in values.tolist()] for name, values in frame.items()]
+def frame_section(frame: pd.DataFrame, index: bool = True, labels: int = 0) -> Section:
+    """A frame as cells: the first ``labels`` columns as text, the others as their names suggest."""
+    columns = [
+        [str(value) if at < labels else _cell(value, name) for value in values.tolist()]
+        for at, (name, values) in enumerate(frame.items())
+    ]
     header = list(map(str, frame.columns))
     if index:
         columns.insert(0, list(map(str, frame.index)))

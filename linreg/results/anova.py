@@ -8,7 +8,7 @@ import pandas as pd
 from linreg.arrays import Array
 from linreg.covariance.covariance import Covariance
 from linreg.fit.estimate import Estimate
-from linreg.inference.anova import TermTest, effect_sizes
+from linreg.inference.anova import TermTest, effect_size_limits, effect_sizes, tested_at_zero
 from linreg.inference.nested import Step
 from linreg.render.table import TableFrame
 from linreg.selection.single_terms import Changes
@@ -18,7 +18,12 @@ _BY_MODEL = pd.Index(["df_resid", "ssr", "df_diff", "ss_diff", "F", "Pr(>F)"])
 
 
 def by_term(
-    title: str, fit: Estimate, covariance: Covariance, tests: Sequence[TermTest], sizes: bool
+    title: str,
+    fit: Estimate,
+    covariance: Covariance,
+    tests: Sequence[TermTest],
+    sizes: bool,
+    typ: int,
 ) -> TableFrame:
     """A row for each term, and one for the residuals."""
     rows = [(t.test.df_num, t.sum_sq, t.mean_sq, t.test.f, t.test.pvalue) for t in tests]
@@ -26,10 +31,19 @@ def by_term(
     labels = pd.Index([*(each.label for each in tests), "Residual"])
     table = TableFrame(values, labels, _BY_TERM.view(), copy=False)
     _add_degrees(table, covariance, [*(t.test.df_denom for t in tests), np.nan])
-    if sizes:
-        eta, omega = effect_sizes(fit, np.append(values[:-1, 0], 0), values[:, 1])
-        table["eta_sq_partial"], table["omega_sq_partial"] = eta, omega
     notes = _wald_note(covariance)
+    if sizes:
+        df = np.where(labels.isin(["Intercept", "Residual"]), 0, values[:, 0])
+        eta, omega = effect_sizes(fit, df, values[:, 1])
+        if not covariance.is_robust:
+            table["eta_sq_lower"], table["eta_sq_upper"] = effect_size_limits(fit, df, values[:, 3])
+            notes.append("The limits of partial eta² are for 95%.")
+        table["eta_sq_partial"], table["omega_sq_partial"] = eta, omega
+    if typ == 3 and (zeros := tested_at_zero(fit.design)):
+        notes.append(
+            f"A term that interacts with a number is tested where {' and '.join(zeros)} "
+            f"{'are' if zeros[1:] else 'is'} 0. To test it at the mean, write center()."
+        )
     if len(fit.basis.aliased):
         notes.append("Some columns are aliased, so df counts only what the data can test.")
     return table.titled(title, notes=notes)

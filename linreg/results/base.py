@@ -3,19 +3,21 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Self, overload
 
 import pandas as pd
 
 from linreg.arrays import Array
 from linreg.choices import (
+    Scale,
     Unseen,
 )
 from linreg.data.kinds import Data, InMemory, PerRow, Time
 from linreg.fit import goodness
 from linreg.fit.observations import Observations
-from linreg.inference.prediction import predict_rows, score_errors
+from linreg.inference.errors import Errors
+from linreg.inference.prediction import score_errors
 from linreg.inference.standardize import standardized_values
 from linreg.options import fraction, public, whole
 from linreg.render.content import Cell, Number
@@ -24,7 +26,7 @@ from linreg.results.comparison import ModelColumn
 from linreg.results.prediction import Predictor, Request
 from linreg.results.summary import Description, in_brief, summarize
 from linreg.rows.build import new_sample
-from linreg.storage.estimate import write_estimate
+from linreg.storage.estimate import write_errors, write_estimate
 from linreg.storage.file import Record, write_record
 from linreg.storage.specification import without_rows, write_specification
 
@@ -122,14 +124,23 @@ class Result(ABC):
 
     @property
     def _predictor(self) -> Predictor:
-        return Predictor(self._spec, self._observed)
+        return Predictor(self._spec, self._observed, self._errors)
+
+    @cached_property
+    def _errors(self) -> Errors:
+        return Errors(self._observed)
 
     @overload
-    def predict(self, new: None = None, *, unseen: Unseen = ...) -> Array: ...
+    def predict(self, new: None = None, *, unseen: Unseen = ..., scale: Scale = ...) -> Array: ...
     @overload
-    def predict(self, new: InMemory, *, unseen: Unseen = ...) -> pd.Series: ...
+    def predict(self, new: InMemory, *, unseen: Unseen = ..., scale: Scale = ...) -> pd.Series: ...
     def predict(
-        self, new: InMemory | None = None, interval: None = None, *, unseen: Unseen = "raise"
+        self,
+        new: InMemory | None = None,
+        interval: None = None,
+        *,
+        unseen: Unseen = "raise",
+        scale: Scale = "model",
     ) -> Any:
         """Predict the response.
 
@@ -141,6 +152,9 @@ class Result(ABC):
             This kind of fit has no intervals.
         unseen : {"raise", "nan"}
             What a row with a new level, or with a value that a transform cannot take, gets.
+        scale : {"model", "response"}
+            After a log or a power on the left, ``"response"`` gives the mean in the response's own
+            units, by smearing.
 
         Returns
         -------
@@ -154,9 +168,9 @@ class Result(ABC):
         0    24.37
         dtype: float64
         """
-        return self._predictor.predict(new, Request(interval, 0.05, None, unseen))
+        return self._predictor.predict(new, Request(interval, 0.05, None, unseen, scale))
 
-    def score(self, new: InMemory, alpha: float = 0.05) -> pd.Series:
+    def score(self, new: InMemory, alpha: float = 0.05, *, scale: Scale = "model") -> pd.Series:
         """Measure accuracy on new rows that have the response.
 
         Parameters
@@ -166,6 +180,8 @@ class Result(ABC):
         alpha : float
             One minus the level of the interval for the RMSE, which is a t interval for the mean
             squared error, square-rooted.
+        scale : {"model", "response"}
+            As for ``predict``.
 
         Returns
         -------
@@ -179,9 +195,8 @@ class Result(ABC):
         [4.175, 3.598, 4.681]
         """
         sample = new_sample(self._fit.design, self._spec.new_table(new), with_response=True)
-        return pd.Series(
-            score_errors(sample.response(), predict_rows(self._fit, sample).mean, alpha)
-        )
+        job = self._predictor.job(Request(None, alpha, None, "raise", scale))
+        return pd.Series(score_errors(job.inverse(sample.response()), job.values(sample), alpha))
 
     def update(
         self,
@@ -237,6 +252,7 @@ class Result(ABC):
             "options": without_rows(self._options),
             "estimate": write_estimate(self._fit),
             "notes": self._notes,
+            "errors": write_errors(self._errors, self._predictor.has_noise),
         }
 
     def tidy(self, standardized: bool = False) -> pd.DataFrame:

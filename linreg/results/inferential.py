@@ -1,50 +1,44 @@
 """Results whose coefficients have a sampling covariance."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from linreg.arrays import Array
 from linreg.choices import (
-    Adjust,
     Interval,
+    Scale,
     Unseen,
 )
 from linreg.covariance.choose import OPTIONS, CovarianceChoice
-from linreg.covariance.covariance import Covariance, Quantities
+from linreg.covariance.covariance import Quantities
 from linreg.data.kinds import InMemory, PerRow
-from linreg.errors import OptionError, UnavailableError
-from linreg.fit.observations import Observations
+from linreg.errors import OptionError
 from linreg.fit.troubles import aliased_names, remarks, troubles
-from linreg.inference import hypotheses, means
-from linreg.inference.grid import Grid, reference_grid
+from linreg.inference import hypotheses
 from linreg.inference.restrictions import (
     describe_hypothesis,
     describe_restriction,
     read_restrictions,
 )
-from linreg.inference.slopes import slopes
 from linreg.inference.standardize import standardized_estimates
 from linreg.options import public
-from linreg.results.base import Result
 from linreg.results.comparison import ModelColumn
+from linreg.results.meaning import Meaning
+from linreg.results.plotting import CoefficientPlots
 from linreg.results.prediction import Predictor, Request
 from linreg.results.summary import Description
 from linreg.results.tests import ContrastTests, Hypothesis, WaldTest, estimates_frame
 from linreg.storage.estimate import write_covariance, write_grid
 from linreg.storage.file import Record
 
-if TYPE_CHECKING:
-    from linreg.models.base import Model
-
 
 @public
-class InferentialResult(Result):
+class InferentialResult(Meaning):
     """A result with standard errors. Every test and interval uses the fit's own covariance.
 
     Examples
@@ -52,17 +46,6 @@ class InferentialResult(Result):
     >>> ols("mpg ~ horsepower", auto).fit(cov_type="HC3").bse.round(4).tolist()
     [0.8645, 0.0075]
     """
-
-    def __init__(
-        self,
-        model: "Model",
-        observed: Observations,
-        covariance: Covariance,
-        options: Mapping[str, Any],
-        notes: Sequence[str] = (),
-    ) -> None:
-        super().__init__(model, observed, options, notes)
-        self._covariance = covariance
 
     @property
     def _choice(self) -> CovarianceChoice:
@@ -170,14 +153,14 @@ class InferentialResult(Result):
 
     @property
     def _predictor(self) -> Predictor:
-        return Predictor(self._spec, self._observed, self._covariance)
+        return Predictor(self._spec, self._observed, self._errors, self._covariance)
 
     @overload
-    def predict(self, new: None = None, *, unseen: Unseen = ...) -> Array: ...
+    def predict(self, new: None = None, *, unseen: Unseen = ..., scale: Scale = ...) -> Array: ...
     @overload
-    def predict(self, new: InMemory, *, unseen: Unseen = ...) -> pd.Series: ...
+    def predict(self, new: InMemory, *, unseen: Unseen = ..., scale: Scale = ...) -> pd.Series: ...
     @overload
-    def predict(self, *, exog: InMemory, unseen: Unseen = ...) -> pd.Series: ...
+    def predict(self, *, exog: InMemory, unseen: Unseen = ..., scale: Scale = ...) -> pd.Series: ...
     @overload
     def predict(
         self,
@@ -187,6 +170,7 @@ class InferentialResult(Result):
         weights: PerRow | None = ...,
         *,
         unseen: Unseen = ...,
+        scale: Scale = ...,
     ) -> pd.DataFrame: ...
     def predict(
         self,
@@ -196,6 +180,7 @@ class InferentialResult(Result):
         weights: PerRow | None = None,
         *,
         unseen: Unseen = "raise",
+        scale: Scale = "model",
         exog: InMemory | None = None,
     ) -> Any:
         """Predict the response.
@@ -204,15 +189,19 @@ class InferentialResult(Result):
         ----------
         new : table, dict or Series, optional
             New rows; by default those of the fit. A Dask DataFrame gives a lazy result.
-        interval : {None, "confidence", "prediction"}
+        interval : {None, "confidence", "prediction", "conformal"}
             For the mean, ``x'b ± t sqrt(x'Vx)``; or, after least squares, for a new observation,
-            which adds ``scale / weight`` under the root.
+            which adds ``scale / weight`` under the root. A conformal interval is for a new
+            observation too. It assumes no normality, and widens where the errors do.
         alpha : float
             One minus the level.
         weights : str, Series, array or float, optional
             The new rows' weights. By default, the column that weighted the fit.
         unseen : {"raise", "nan"}
             What a row with a new level, or with a value that a transform cannot take, gets.
+        scale : {"model", "response"}
+            After a log or a power on the left, ``"response"`` gives the mean in the response's own
+            units, by smearing, with the limits transformed back.
         exog
             statsmodels' name for ``new``.
 
@@ -231,8 +220,13 @@ class InferentialResult(Result):
         0  24.47  14.81  34.12
         """
         return self._predictor.predict(
-            exog if new is None else new, Request(interval, alpha, weights, unseen)
+            exog if new is None else new, Request(interval, alpha, weights, unseen, scale)
         )
+
+    @property
+    def plot(self) -> CoefficientPlots:
+        """The plots: ``plot.effect`` and ``plot.coefficients``."""
+        return CoefficientPlots(self._predictor, self._in_units)
 
     def t_test(self, hypothesis: Hypothesis) -> ContrastTests:
         """Test each of some linear restrictions: ``t = (l'b - q) / sqrt(l'Vl)``.
@@ -330,111 +324,13 @@ class InferentialResult(Result):
         frame = estimates_frame(estimates, alpha, labels_of(example))
         return frame.iloc[0].rename(None) if np.isscalar(example) else frame
 
-    def slopes(
-        self,
-        variable: str,
-        at: Mapping[str, Any] | pd.DataFrame | ArrayLike | None = None,
-        alpha: float = 0.05,
-    ) -> pd.DataFrame:
-        """The derivative of the fitted mean by a column, through every term that holds it.
-
-        Parameters
-        ----------
-        variable : str
-            A numeric column of the data.
-        at : dict or DataFrame, optional
-            Values to hold columns at; a dict gives every combination. The slope is averaged over
-            the rows used for whatever is not held.
-        alpha : float
-            One minus the level.
-
-        Returns
-        -------
-        DataFrame
-            The values of ``at``, then ``estimate se t pvalue lower upper``.
-
-        Examples
-        --------
-        >>> result = ols("mpg ~ horsepower * weight", auto).fit()
-        >>> result.slopes("horsepower", at={"weight": [2000, 4000]})["estimate"].round(3).tolist()
-        [-0.144, -0.037]
-        """
-        settings, estimates = slopes(self._rows, self._covariance, variable, at)
-        frame = estimates_frame(estimates, alpha, None)
-        return pd.DataFrame(settings).rename(columns={c: f"{c}_" for c in frame}).join(frame)
-
-    @cached_property
-    def _grid(self) -> Grid:
-        return reference_grid(self._rows)
-
-    def marginal_means(self, factor: str, alpha: float = 0.05) -> pd.DataFrame:
-        """The fitted mean at each level, with other factors weighted equally and covariates at
-        their means, as R's emmeans.
-
-        Parameters
-        ----------
-        factor : str
-            The column, or its label in the formula.
-        alpha : float
-            One minus the level.
-
-        Returns
-        -------
-        DataFrame
-            ``estimate se lower upper`` by level.
-
-        Examples
-        --------
-        >>> result = ols("mpg ~ weight + C(origin)", auto).fit()
-        >>> result.marginal_means("origin")["estimate"].round(2).tolist()
-        [22.81, 23.78, 25.14]
-        """
-        levels, estimates = means.marginal_means(self._fit, self._covariance, self._grid, factor)
-        return estimates_frame(estimates, alpha, pd.Index(levels, name=factor)).drop(
-            columns=["t", "pvalue"]
-        )
-
-    def pairwise(
-        self, factor: str, adjust: Adjust | None = "tukey", alpha: float = 0.05
-    ) -> pd.DataFrame:
-        """Every difference of two marginal means, first minus second.
-
-        Parameters
-        ----------
-        factor : str
-            The column, or its label in the formula.
-        adjust : {"tukey", "holm", "bonferroni", None}
-            How p-values and intervals allow for the number of pairs. Holm's method has no
-            intervals of its own and takes Bonferroni's.
-        alpha : float
-            One minus the level.
-
-        Returns
-        -------
-        DataFrame
-            ``first second estimate se t pvalue lower upper``.
-
-        Examples
-        --------
-        >>> result = ols("mpg ~ weight + C(origin)", auto).fit()
-        >>> result.pairwise("origin")["pvalue"].round(4).tolist()
-        [0.3047, 0.0015, 0.1377]
-        """
-        pairs = means.pairwise(self._fit, self._covariance, self._grid, factor, adjust, alpha)
-        frame = estimates_frame(pairs.differences, alpha, None)
-        frame = frame.assign(pvalue=pairs.pvalues, lower=pairs.lower, upper=pairs.upper)
-        return pd.DataFrame({"first": pairs.first, "second": pairs.second}).join(frame)
-
     @cached_property
     def _row_statistics(self) -> dict[str, float]:
         """What the summary says of the rows, which a saved result has to remember."""
         return {}
 
     def _record(self) -> Record:
-        try:
-            grid = write_grid(self._grid, self._fit.design)
-        except UnavailableError:  # it was loaded, and had none then
-            grid = None
+        grid = self._known_grid and write_grid(self._known_grid, self._fit.design)
         more = {"covariance": write_covariance(self._covariance), "grid": grid}
         return super()._record() | more | {"row_statistics": self._row_statistics}
 

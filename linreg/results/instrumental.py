@@ -24,7 +24,6 @@ from linreg.render.table import TableFrame
 from linreg.results.comparison import ModelColumn
 from linreg.results.inferential import InferentialResult
 from linreg.results.least_squares import LeastSquaresResult
-from linreg.results.plotting import CoefficientPlots
 from linreg.results.summary import Description, f_label
 from linreg.results.tests import HypothesisTest
 from linreg.storage.file import Record
@@ -118,11 +117,6 @@ class InstrumentalResult(InferentialResult):
     def f_pvalue(self) -> float:
         """The p-value of ``fvalue``."""
         return overall_test(self._fit, self._covariance).pvalue
-
-    @property
-    def plot(self) -> CoefficientPlots:
-        """Has ``plot.coefficients()``."""
-        return CoefficientPlots(self._fit, self._in_units)
 
     @cached_property
     def first_stage(self) -> dict[str, LeastSquaresResult]:

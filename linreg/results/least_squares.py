@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from linreg import limits
 from linreg.arrays import Array, ratio
@@ -16,16 +17,20 @@ from linreg.covariance.choose import CovarianceChoice
 from linreg.covariance.covariance import FTest
 from linreg.covariance.products import Clustering
 from linreg.data.kinds import InMemory, PerRow, Seed
+from linreg.data.table import ColumnTable
 from linreg.diagnostics.influence import Deletions
 from linreg.diagnostics.residuals import describe_residuals
 from linreg.errors import OptionError, UnavailableError
 from linreg.fit import goodness
 from linreg.fit.observations import Observations
-from linreg.inference import bootstrap, nested, wild
+from linreg.inference import bootstrap, crossings, nested, wild
+from linreg.inference.cells import describe
+from linreg.inference.grid import require_level
 from linreg.inference.hypotheses import coefficients, overall_test
+from linreg.inference.prediction import noise_variance
 from linreg.inference.resampling import Scheme
 from linreg.inference.restrictions import describe_hypothesis, read_restrictions
-from linreg.options import choice, fraction, generator, public, whole
+from linreg.options import choice, fraction, generator, positive, public, whole
 from linreg.render.content import Number, fixed, integer, number, pvalue, share
 from linreg.render.table import TableFrame
 from linreg.results import anova, summary
@@ -38,6 +43,7 @@ from linreg.results.plotting import Plots
 from linreg.results.prediction import Prediction, Predictor
 from linreg.results.tests import Hypothesis, WildTest
 from linreg.rows.sample import NoRows, Sample
+from linreg.selection.importance import importance
 from linreg.selection.single_terms import add_one, drop_one
 
 if TYPE_CHECKING:
@@ -318,6 +324,85 @@ class LeastSquaresResult(InferentialResult):
         changes = add_one(self._rows, self._choice, self._spec, text)
         return anova.by_change(f"Adding one term: {self._spec.description}", changes)
 
+    def importance(self) -> TableFrame:
+        """Each term's share of R²: its gain, averaged over every order of entry (Shapley, or LMG).
+
+        An interaction enters after its main effects. With absorbed effects it is the within R².
+
+        Returns
+        -------
+        DataFrame
+            By term, ``importance``, which adds up to R², and ``share``, which adds up to 1.
+
+        Examples
+        --------
+        >>> ols("mpg ~ weight + year", auto).fit().importance()["importance"].round(3).tolist()
+        [0.582, 0.226]
+        """
+        shares = importance(self._fit)
+        columns = {"importance": shares, "share": ratio(shares, float(shares.sum()))}
+        table = TableFrame(columns, [term.label for term in self._fit.design.terms])
+        return table.titled(f"Shares of R²: {self._spec.description}")
+
+    def inverse_predict(
+        self,
+        y: ArrayLike,
+        variable: str | None = None,
+        alpha: float = 0.05,
+        weight: float | None = None,
+    ) -> TableFrame:
+        """Calibrate: the x at which the fit gives each new reading.
+
+        The limits hold each x whose prediction interval holds the reading. For a straight line they
+        are Fieller's. Other predictors are as in ``marginal_means``.
+
+        Parameters
+        ----------
+        y : float or sequence of floats
+            Readings, in the units of the data: a transform on the left is applied to them.
+        variable : str, optional
+            The column to find; by default the only numeric one.
+        alpha : float
+            One minus the level.
+        weight : float, optional
+            That of a reading: m for a mean of m. After a weighted fit it is needed.
+
+        Returns
+        -------
+        DataFrame
+            ``estimate lower upper``, with the readings as its index.
+
+        Examples
+        --------
+        >>> ols("mpg ~ weight", auto).fit().inverse_predict(25).round().values.tolist()
+        [[2774.0, 1656.0, 3891.0]]
+        """
+        fit, grid = self._fit, self._grid
+        require_level(fit)
+        given = np.ravel(y)
+        if given.dtype.kind not in "fiu" or not len(given):
+            raise OptionError(f"y must be one number or more, not {y!r}.")
+        column = crossings.calibrated_column(grid, variable)
+        new = Sample(fit.design, ColumnTable({}, 1), [])
+        noise = noise_variance(
+            fit, new, None if weight is None else positive("weight", weight), self._spec.plan
+        )
+        readings = crossings.on_model_scale(fit.design, given)
+        found = crossings.calibrate(
+            self._observed,
+            self._covariance,
+            grid,
+            column,
+            readings,
+            float(np.ravel(noise)[0]),
+            alpha,
+        )
+        index = pd.Index(given, name=fit.design.variables[0].recipe.columns[0])
+        notes = describe(fit.design, grid, {column}, {column}, "equal")
+        return TableFrame(found.T, index, ["estimate", "lower", "upper"]).titled(
+            f"{column} for new readings, with {100 - 100 * alpha:g}% limits", notes=notes
+        )
+
     def fixed_effects(self) -> dict[str, pd.Series]:
         """The absorbed effects, by factor and level.
 
@@ -497,7 +582,7 @@ class LeastSquaresResult(InferentialResult):
     @property
     def plot(self) -> Plots:
         """The plots; ``plot()`` draws the four-panel check."""
-        return Plots(self._rows, self._covariance, self._in_units)
+        return Plots(self._predictor, self._in_units)
 
     def _augmented(self) -> dict[str, Array]:
         if not self._fit.transform.has_leverage:

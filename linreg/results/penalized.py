@@ -17,6 +17,7 @@ from linreg.plots import canvas, paths
 from linreg.render.content import Number, fixed, integer, number
 from linreg.results.base import Result
 from linreg.results.comparison import ModelColumn
+from linreg.results.plotting import EffectPlots
 from linreg.results.summary import Description
 from linreg.storage.file import Record
 
@@ -94,41 +95,10 @@ class PenalizedResult(Result):
         alphas, rmse, se = self._curve
         return pd.DataFrame({"rmse": rmse, "se": se}, pd.Index(alphas, name="alpha", copy=True))
 
-    def plot(self, kind: Literal["path", "cv"] | None = None, ax: Any = None) -> Any:
-        """Draw the coefficient path and the cross-validation curve.
-
-        Parameters
-        ----------
-        kind : {None, "path", "cv"}
-            By default both, if the penalty was cross-validated.
-        ax : Axes, optional
-            One for each panel.
-
-        Returns
-        -------
-        Axes, or the Figure for two panels.
-
-        Examples
-        --------
-        >>> ridge("mpg ~ weight + year", auto).fit().plot("cv").get_xscale()
-        'log'
-        """
-        if choice("kind", kind, (None, "path", "cv")) is None and self._curve is not None:
-            figure, axes = canvas.panels(ax, 2, 2)
-            self.plot("path", axes[0])
-            self.plot("cv", axes[1])
-            return figure
-        if kind == "cv":
-            alphas, rmse, se = self.cv.reset_index().to_numpy().T
-            chosen = int(np.abs(alphas - self.alpha).argmin())
-            return paths.criterion(
-                ax, alphas, rmse, se, chosen, ("Penalty (alpha)", "Cross-validated RMSE")
-            )
-        first, (alphas, path) = int(self._fit.design.intercept), self._path
-        standardized = np.nan_to_num(ratio(path[:, first:], self._problem.stretch))
-        return paths.coefficient_path(
-            ax, alphas, standardized, self._fit.design.names[first:], self.alpha
-        )
+    @property
+    def plot(self) -> "PenalizedPlots":
+        """``plot()`` draws the path and the cross-validation, and ``plot.effect`` the fit."""
+        return PenalizedPlots(self)
 
     def _record(self) -> Record:
         return super()._record() | {"alpha": self.alpha, "curve": self._curve}
@@ -162,3 +132,49 @@ class PenalizedResult(Result):
             {"R²": fixed(self.rsquared, digits), "Penalty": number(self.alpha, digits)}
         )
         return column
+
+
+@public
+class PenalizedPlots(EffectPlots):
+    """The plots of ``ridge`` and ``lasso``."""
+
+    def __init__(self, result: PenalizedResult) -> None:
+        super().__init__(result._predictor)
+        self._result = result
+
+    def __call__(self, kind: Literal["path", "cv"] | None = None, ax: Any = None) -> Any:
+        """Draw the coefficient path and the cross-validation curve.
+
+        Parameters
+        ----------
+        kind : {None, "path", "cv"}
+            By default both, if the penalty was cross-validated.
+        ax : Axes, optional
+            One for each panel.
+
+        Returns
+        -------
+        Axes, or the Figure for two panels.
+
+        Examples
+        --------
+        >>> ridge("mpg ~ weight + year", auto).fit().plot("cv").get_xscale()
+        'log'
+        """
+        result = self._result
+        if choice("kind", kind, (None, "path", "cv")) is None and result._curve is not None:
+            figure, axes = canvas.panels(ax, 2, 2)
+            self("path", axes[0])
+            self("cv", axes[1])
+            return figure
+        if kind == "cv":
+            alphas, rmse, se = result.cv.reset_index().to_numpy().T
+            chosen = int(np.abs(alphas - result.alpha).argmin())
+            return paths.criterion(
+                ax, alphas, rmse, se, chosen, ("Penalty (alpha)", "Cross-validated RMSE")
+            )
+        first, (alphas, path) = int(self._fit.design.intercept), result._path
+        standardized = np.nan_to_num(ratio(path[:, first:], result._problem.stretch))
+        return paths.coefficient_path(
+            ax, alphas, standardized, self._fit.design.names[first:], result.alpha
+        )

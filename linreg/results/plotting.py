@@ -1,26 +1,111 @@
 """``result.plot``."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from linreg.covariance.covariance import Covariance, Quantities
+from linreg.choices import Scale
+from linreg.covariance.covariance import Quantities
+from linreg.diagnostics.checks import ALPHA
 from linreg.diagnostics.influence import require_noise
+from linreg.diagnostics.residuals import breusch_pagan
 from linreg.errors import LimitError, UnavailableError
-from linreg.fit.estimate import Estimate
 from linreg.fit.observations import Observations
-from linreg.options import fraction, public
+from linreg.inference.cells import At
+from linreg.inference.errors import Conformal
+from linreg.inference.response import inverse
+from linreg.options import choice, fraction, public
 from linreg.plots import canvas, checks, terms
-from linreg.plots.effect import effect
+from linreg.plots.effect import Style, effect
+from linreg.results.prediction import Predictor
 
 _MOST_PANELS = 36
 
 
 @public
-class CoefficientPlots:
-    """The plot that needs only estimates and their intervals."""
+class EffectPlots:
+    """The plot that every kind of fit has."""
 
-    def __init__(self, fit: Estimate, estimates: Callable[[bool], Quantities]) -> None:
-        self._fit, self._estimates = fit, estimates
+    def __init__(self, predictor: Predictor) -> None:
+        self._predictor, self._fit = predictor, predictor.observed.estimate
+
+    @property
+    def _observed(self) -> Observations:
+        return self._predictor.observed.checked().as_series()
+
+    def effect(
+        self,
+        variable: str,
+        by: str | None = None,
+        ax: Any = None,
+        alpha: float = 0.05,
+        *,
+        at: At = None,
+        scale: Scale = "model",
+        prediction: bool | None = None,
+        points: bool = True,
+        label: str | None = None,
+        color: Any = None,
+    ) -> Any:
+        """The data with the fitted curve of a number, or with the means of a factor.
+
+        Other predictors are as in ``marginal_means``, and the points are moved to match.
+
+        Parameters
+        ----------
+        variable : str
+            The column along the horizontal axis.
+        by : str, optional
+            A curve, or joined means, for each level of a factor or each third of a number.
+        ax, alpha
+            The axes, and one minus the level of the bands.
+        at, scale
+            As for ``marginal_means``.
+        prediction : bool, optional
+            Draw a band for single observations, which is conformal if the variance is unequal. By
+            default only a lone curve with equal variance has one.
+        points : bool
+            Draw the data.
+        label, color
+            For the legend, so that several fits can share one axes.
+
+        Examples
+        --------
+        >>> ols("mpg ~ year", auto).fit().plot.effect("year").get_ylabel()
+        'mpg'
+        """
+        observed, predictor = self._observed, self._predictor
+        noise = self._noise(
+            choice("prediction", prediction, (True, False, None)), by is None and label is None
+        )
+        undo = inverse(self._fit.design, scale)
+        style = Style(
+            fraction("alpha", alpha), undo, label, color, points, predictor.covariance, noise
+        )
+        return effect(observed, ax, variable, by, at, style)
+
+    def _noise(self, is_wanted: bool | None, is_alone: bool) -> float | Conformal | None:
+        predictor, sample = self._predictor, self._observed.rows.in_memory("A plot")
+        is_possible = predictor.has_noise and sample.weights is None and sample.errors is None
+        if is_wanted and not is_possible:
+            raise UnavailableError("A prediction band is for least squares without weights.")
+        if not is_possible or not (is_alone if is_wanted is None else is_wanted):
+            return None
+        is_unequal = bool(predictor.covariance and predictor.covariance.is_robust)
+        with contextlib.suppress(UnavailableError):
+            is_unequal = is_unequal or breusch_pagan(self._observed).pvalue < ALPHA
+        if is_unequal:
+            return predictor.errors.conformal if is_wanted else None
+        return self._fit.scale
+
+
+@public
+class CoefficientPlots(EffectPlots):
+    """The plots of a fit that has standard errors."""
+
+    def __init__(self, predictor: Predictor, estimates: Callable[[bool], Quantities]) -> None:
+        super().__init__(predictor)
+        self._estimates = estimates
 
     def coefficients(
         self,
@@ -76,19 +161,6 @@ class Plots(CoefficientPlots):
     >>> result.plot.effect("horsepower", by="origin").get_xlabel()
     'horsepower'
     """
-
-    def __init__(
-        self,
-        observed: Observations,
-        covariance: Covariance,
-        estimates: Callable[[bool], Quantities],
-    ) -> None:
-        super().__init__(observed.estimate, estimates)
-        self._rows, self._covariance = observed, covariance
-
-    @property
-    def _observed(self) -> Observations:
-        return self._rows.as_series()
 
     def __call__(self, ax: Any = None, labels: int = 3) -> Any:
         """R's four panels: residuals, normal Q-Q, scale-location and leverage."""
@@ -194,22 +266,6 @@ class Plots(CoefficientPlots):
         return _grid(
             ax, names, lambda each, name: terms.partial_residual(self._observed, each, name)
         )
-
-    def effect(
-        self, variable: str, by: str | None = None, ax: Any = None, alpha: float = 0.05
-    ) -> Any:
-        """The data with the fitted curve and its confidence and prediction bands.
-
-        Other covariates are held at their means and other factors averaged, and the points are
-        moved to match. ``by`` draws a curve for each level of a factor, or each third of a number.
-        A weighted fit has no prediction band.
-
-        Examples
-        --------
-        >>> ols("mpg ~ year", auto).fit().plot.effect("year").get_ylabel()
-        'mpg'
-        """
-        return effect(self._observed, self._covariance, ax, variable, by, fraction("alpha", alpha))
 
 
 def _grid(ax: Any, items: Sequence[Any], draw: Callable[[Any, Any], Any]) -> Any:

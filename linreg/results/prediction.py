@@ -1,6 +1,5 @@
 """Labelled predictions, for tables in memory and for Dask."""
 
-import functools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ import pandas as pd
 from linreg.arrays import Array
 from linreg.choices import (
     Interval,
+    Scale,
     Unseen,
 )
 from linreg.covariance.covariance import Covariance, Quantities
@@ -21,7 +21,9 @@ from linreg.design.plan import Plan
 from linreg.errors import OptionError, UnavailableError, warn
 from linreg.fit.estimate import Estimate
 from linreg.fit.observations import Observations
+from linreg.inference.errors import Conformal, Errors, Smearing
 from linreg.inference.prediction import noise_variance, predict_rows, spread_out, with_intervals
+from linreg.inference.response import Inverse, inverse
 from linreg.options import choice, public
 from linreg.rows.build import new_sample
 from linreg.rows.sample import Sample
@@ -37,6 +39,63 @@ class Request(NamedTuple):
     alpha: float
     weights: PerRow | None
     unseen: Unseen
+    scale: Scale = "model"
+
+
+class _Job(NamedTuple):
+    """All that a prediction needs, with no row of the fit."""
+
+    fit: Estimate
+    plan: Plan
+    request: Request
+    inverse: Inverse
+    covariance: Covariance | None
+    smearing: Smearing | None
+    conformal: Conformal | None
+
+    def values(self, sample: Sample) -> Array:
+        """The prediction for each row; with an interval, in a column beside both limits."""
+        fit, request = self.fit, self.request
+        found = predict_rows(fit, sample, self.covariance)
+        spread: Array | float = 1.0
+        is_precision = self.plan.weights is not None and self.plan.layout.weight_type == "precision"
+        if is_precision and (self.smearing or self.conformal):
+            spread = np.sqrt(noise_variance(fit, sample, request.weights, self.plan) / fit.scale)
+        if self.conformal:
+            margins = self.conformal.margins(
+                found.mean, sample.times(self.conformal.coef), request.alpha
+            )
+            values = np.column_stack([found.mean, *(found.mean + margins * spread)])
+        elif request.interval == "prediction":
+            noise = noise_variance(fit, sample, request.weights, self.plan)
+            values = with_intervals(found, noise, request.alpha)
+        else:
+            values = with_intervals(found, 0.0, request.alpha) if request.interval else found.mean
+        if not self.inverse.steps:
+            return values
+        means = (
+            self.smearing.mean(self.inverse, values.T, spread).T
+            if self.smearing
+            else self.inverse(values)
+        )
+        if request.interval:
+            limits = means if request.interval == "confidence" else self.inverse(values)
+            means[:, 1:] = np.sort(limits[:, 1:], axis=1)
+        return means
+
+    def labelled(self, sample: Sample, is_own: bool) -> pd.Series | pd.DataFrame:
+        """On the index of the rows used, or else of all the new ones."""
+        values, index = self.values(sample), sample.index
+        if not is_own:
+            values, index = spread_out(sample, values), sample.table.index.view()
+        if self.request.interval:
+            return pd.DataFrame(values, index, _COLUMNS.view(), copy=False)
+        return pd.Series(values, index, copy=False)
+
+    def partition(self, frame: pd.DataFrame) -> pd.Series | pd.DataFrame:
+        """For one part of a Dask DataFrame."""
+        table = as_table(frame, lasting=False)
+        return self.labelled(new_sample(self.fit.design, table, unseen=self.request.unseen), False)
 
 
 @dataclass(frozen=True)
@@ -45,77 +104,58 @@ class Predictor:
 
     spec: Specification
     observed: Observations
+    errors: Errors
     covariance: Covariance | None = None
     has_noise: bool = False
+    is_mean: bool = True  # a quantile goes back to the response's units as it is
 
-    def predict(self, new: Any, request: Request) -> Any:
-        """A Series, a frame with an interval, or either lazily."""
+    def job(self, request: Request) -> _Job:
+        """Check the request."""
         interval = choice("interval", request.interval, Interval | None)
         choice("unseen", request.unseen, Unseen)
         if interval and (
-            self.covariance is None or (interval == "prediction" and not self.has_noise)
+            self.covariance is None or not (interval == "confidence" or self.has_noise)
         ):
             raise UnavailableError(
-                f"This kind of fit has no {interval} interval. Least squares has both kinds, and "
+                f"This kind of fit has no {interval} interval. Least squares has every kind, and "
                 "quantreg with q=[0.025, 0.975] brackets single observations."
             )
-        covariance, plan = self.covariance if interval else None, self.spec.plan
-        arguments = self.observed.estimate, covariance, request, plan
+        undo = inverse(self.spec.design, request.scale)
+        return _Job(
+            self.observed.estimate,
+            self.spec.plan,
+            request,
+            undo,
+            self.covariance if interval in ("confidence", "prediction") else None,
+            self.errors.smearing if undo.steps and self.is_mean else None,
+            self.errors.conformal if interval == "conformal" else None,
+        )
+
+    def predict(self, new: Any, request: Request) -> Any:
+        """A Series, a frame with an interval, or either lazily."""
+        job = self.job(request)
         if new is None and isinstance(self.spec.data, DaskSource):
             new = self.spec.data.frame
         if not nw.dependencies.is_dask_dataframe(new):
-            predicted = _labelled(*arguments, self.sample(new, request.unseen), new is None)
+            predicted = job.labelled(self.sample(new, request.unseen), new is None)
             # An index made up here would be lined up with the user's own in any arithmetic.
             is_bare = new is None or (
-                plan.matrices and not isinstance(new, pd.Series | pd.DataFrame)
+                job.plan.matrices and not isinstance(new, pd.Series | pd.DataFrame)
             )
-            return predicted.to_numpy(copy=True) if is_bare and not interval else predicted
+            return predicted.to_numpy(copy=True) if is_bare and not request.interval else predicted
         if any(variable.recipe.layout for variable in self.spec.design.variables[1:]):
             raise UnavailableError("A lag reads across partitions. Predict on new.compute().")
         if not (request.weights is None or isinstance(request.weights, str)):
             raise OptionError("For a Dask DataFrame, give the weights as a column's name.")
         empty = pd.DataFrame(columns=_COLUMNS, index=new._meta.index, dtype=float)
-        work = functools.partial(_partition, *arguments)
-        return new.map_partitions(work, meta=empty if interval else empty["fit"].rename(None))
+        meta = empty if request.interval else empty["fit"].rename(None)
+        return new.map_partitions(job.partition, meta=meta)
 
     def sample(self, new: InMemory | None, unseen: Unseen = "raise") -> Sample:
         """The rows to predict."""
         if new is None:
             return self.observed.checked().rows.in_memory("Predicting the rows of the fit")
         return new_sample(self.spec.design, self.spec.new_table(new), unseen=unseen)
-
-
-def _partition(
-    fit: Estimate,
-    covariance: Covariance | None,
-    request: Request,
-    plan: Plan,
-    frame: pd.DataFrame,
-) -> pd.Series | pd.DataFrame:
-    sample = new_sample(fit.design, as_table(frame, lasting=False), unseen=request.unseen)
-    return _labelled(fit, covariance, request, plan, sample, False)
-
-
-def _labelled(
-    fit: Estimate,
-    covariance: Covariance | None,
-    request: Request,
-    plan: Plan,
-    sample: Sample,
-    is_own: bool,
-) -> pd.Series | pd.DataFrame:
-    found = predict_rows(fit, sample, covariance)
-    index = sample.index if is_own else sample.table.index.view()
-    if covariance is None:
-        return pd.Series(
-            found.mean if is_own else spread_out(sample, found.mean), index, copy=False
-        )
-    is_single = request.interval == "prediction"
-    noise = noise_variance(fit, sample, request.weights, plan) if is_single else 0.0
-    columns = with_intervals(found, noise, request.alpha)
-    return pd.DataFrame(
-        columns if is_own else spread_out(sample, columns), index, _COLUMNS.view(), copy=False
-    )
 
 
 @public

@@ -1,5 +1,6 @@
 """The results of ``rlm`` and ``quantreg``. They have no R², likelihood or sums of squares."""
 
+import dataclasses
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ from linreg.fit.observations import Observations
 from linreg.render.content import Number, fixed, integer, number
 from linreg.results.comparison import ModelColumn
 from linreg.results.inferential import InferentialResult
+from linreg.results.prediction import Predictor
 from linreg.results.summary import Description
 from linreg.storage.file import Record
 
@@ -125,6 +127,10 @@ class QuantileResult(InferentialResult):
     @cached_property
     def _row_statistics(self) -> dict[str, float]:
         return dict(zip(("objective", "prsquared"), check_losses(self._rows, self.q)))
+
+    @property
+    def _predictor(self) -> Predictor:
+        return dataclasses.replace(super()._predictor, is_mean=False)
 
     @property
     def objective(self) -> float:

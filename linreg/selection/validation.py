@@ -14,7 +14,9 @@ from linreg.errors import DataError, LimitError, UnavailableError, warn
 from linreg.fit.estimate import Estimate
 from linreg.fit.least_squares import from_reduction, least_squares
 from linreg.fit.observations import Observations
+from linreg.inference.errors import Smearing
 from linreg.inference.prediction import predict_rows
+from linreg.inference.response import Inverse
 from linreg.progress import progress
 from linreg.rows.build import build_sample
 from linreg.rows.sample import Sample
@@ -58,18 +60,34 @@ def training_fits(
             bar.update()
 
 
-def held_out_errors(plan: Plan, sample: Sample, folds: Folds, estimator: Estimator | None) -> Array:
+def held_out_errors(
+    plan: Plan,
+    sample: Sample,
+    folds: Folds,
+    estimator: Estimator | None,
+    undo: Inverse,
+    is_mean: bool,
+) -> Array:
     """Each row's error when it is held out; NaN if it never is, or cannot be predicted."""
     refuse_leaks(sample, folds.times)
-    design = sample.design
+    design, response = sample.design, sample.response()
+
+    def undone(training: Observations, test: Sample, predicted: Array) -> Array:
+        if not undo.steps or not is_mean:
+            return undo(predicted)
+        spread = 1 / test.roots() if test.shares is None else 1.0
+        return Smearing.of(training).mean(undo, predicted, spread)
+
     relearn = _learns(design) and not (estimator is None and _span_is_fixed(design))
     if folds.is_leave_one_out and estimator is None and not relearn:
         fit = least_squares(design, sample)
-        return ratio(fit.resid, 1 - fit.leverage)
-    errors = np.full(len(sample), np.nan)
+        errors = ratio(fit.resid, 1 - fit.leverage)
+        return undo(response) - undone(fit, sample, response - errors) if undo.steps else errors
+    predicted = np.full(len(sample), np.nan)
     for rows, fit, test in training_fits(plan, sample, folds, relearn):
-        errors[rows] = _errors(estimator(fit) if estimator else fit.estimate, test)
-    return errors
+        own = Observations(estimator(fit), fit.rows) if estimator else fit
+        predicted[rows] = undone(own, test, predict_rows(own.estimate, test, quiet=True).mean)
+    return undo(response) - predicted
 
 
 def search_errors(
@@ -85,12 +103,9 @@ def search_errors(
         reached = min(reached, len(path))
         for row, candidate in zip(errors, path):
             smaller = training.fit(candidate.terms, fit.rows).estimate
-            row[rows] = _errors(smaller, test.under(smaller.design))
+            predicted = predict_rows(smaller, test.under(smaller.design), quiet=True).mean
+            row[rows] = test.response() - predicted
     return errors[:reached]
-
-
-def _errors(fit: Estimate, test: Sample) -> Array:
-    return test.response() - predict_rows(fit, test, quiet=True).mean
 
 
 def _learns(design: Design) -> bool:

@@ -1,13 +1,16 @@
 """An estimate, its covariance and its reference grid as records."""
 
+import contextlib
+
 from linreg.covariance.covariance import Covariance
 from linreg.covariance.dependence import Dependence
 from linreg.covariance.satterthwaite import Satterthwaite
 from linreg.design.design import Design
-from linreg.errors import LimitError
+from linreg.errors import LimitError, UnavailableError
 from linreg.fit.estimate import Estimate
 from linreg.fit.reduction import Reduction
 from linreg.fit.stored import read_transform, write_transform
+from linreg.inference.errors import Conformal, Errors, Smearing
 from linreg.inference.grid import Axis, Grid
 from linreg.solvers.rank import Basis
 from linreg.solvers.solution import Solution
@@ -77,9 +80,28 @@ def write_grid(grid: Grid, design: Design) -> Record | None:
     factors = {c for v in design.variables if v.levels is not None for c in v.recipe.columns}
     if any(len(a.settings) > _MOST_VALUES and a.columns[0] not in factors for a in grid.axes):
         return None
-    return {"axes": [axis._asdict() for axis in grid.axes], "means": grid.means, "held": grid.held}
+    return grid._asdict() | {"axes": [axis._asdict() for axis in grid.axes]}
 
 
 def read_grid(record: Record) -> Grid:
     """The reverse of ``write_grid``."""
-    return Grid([Axis(**axis) for axis in record["axes"]], record["means"], record["held"])
+    return Grid(**record)._replace(axes=[Axis(**axis) for axis in record["axes"]])
+
+
+def write_errors(errors: Errors, has_intervals: bool) -> Record:
+    """Whichever summaries of the residuals this fit can use and can make."""
+    record = {}
+    is_transformed = errors.observed.estimate.design.formula.responses[0].tree is not None
+    for name, is_used in (("smearing", is_transformed), ("conformal", has_intervals)):
+        with contextlib.suppress(UnavailableError, LimitError):
+            if is_used:
+                record[name] = getattr(errors, name)._asdict()
+    return record
+
+
+def read_errors(record: Record, errors: Errors) -> None:
+    """Give a loaded fit what ``write_errors`` kept."""
+    if "smearing" in record:
+        errors.smearing = Smearing(**record["smearing"])
+    if "conformal" in record:
+        errors.conformal = Conformal(**record["conformal"])

@@ -149,5 +149,27 @@ line <- lm(mpg ~ cylinders + origin, auto, weights = acceleration)
 out$replicates <- list(plain(unlist(anova(line, update(line, ~ factor(paste(cylinders, origin))))[2, 5:6])),
                        plain(unlist(leveneTest(mpg ~ factor(origin) * factor(year > 75), auto)[1, 2:3])))
 
+quiet <- function(x) suppressMessages(suppressWarnings(x))
+wage$insured <- as.numeric(wage$health_ins == "1. Yes")
+m <- lm(log(wage) ~ education * jobclass + age * health + insured, wage); m0 <- lm(sqrt(wage) ~ education + age, wage)
+grid <- function(...) quiet(emmeans(m, ...)); shown <- function(x, ...) plain(as.data.frame(summary(x, infer = TRUE))[c(...)])
+seats$store <- factor(paste(seats$ShelveLoc, seats$Education %/% c(2, 3, 5)[seats$ShelveLoc]))
+nested <- quiet(emmeans(lm(Sales ~ ShelveLoc / store + Price, seats), "ShelveLoc"))
+set.seed(1)
+dunnett <- multcomp::glht(lm(mpg ~ weight + cyl, cbind(auto, cyl = factor(auto$cylinders))), multcomp::mcp(cyl = "Dunnett"))
+effects <- function(x) plain(as.data.frame(x)[c("estimate", "std.error")])
+curved <- lm(wage ~ education * poly(age, 2, raw = TRUE) + jobclass * age, wage)
+out$meaning <- list(
+  cells = shown(grid(~ education | jobclass + age, at = list(age = c(30, 50))), "emmean", "SE"),
+  proportional = shown(grid("jobclass", weights = "proportional"), "emmean", "SE"),
+  geometric = shown(grid("health", type = "response"), "response", "SE", "lower.CL", "upper.CL"),
+  ratios = shown(pairs(grid(~ jobclass | education, type = "response")), "ratio", "SE", "t.ratio", "p.value", "lower.CL", "upper.CL"),
+  roots = shown(pairs(regrid(emmeans(m0, "education")), adjust = "none"), "estimate", "SE"),
+  trend = shown(contrast(grid("education"), "poly"), "t.ratio"),
+  nested = shown(nested, "emmean", "SE"), outer = emmeans::test(pairs(nested), joint = TRUE)$F.ratio,
+  dunnett = plain(summary(dunnett, test = multcomp::adjusted(abseps = 1e-6, maxpts = 1e7))$test$pvalues),
+  changes = effects(marginaleffects::avg_comparisons(curved, variables = "education")),
+  by = effects(marginaleffects::avg_slopes(curved, variables = "age", by = "jobclass")))
+
 lines <- sprintf('  "%s": %s', names(out), sapply(out, toJSON, digits = I(15), auto_unbox = TRUE, na = "null"))
 writeLines(c("{", paste(lines, collapse = ",\n"), "}"), "tests/reference/values.json")

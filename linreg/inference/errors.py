@@ -1,0 +1,161 @@
+"""What the residuals say of new errors, in summaries that are small enough to save."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from linreg.arrays import Array, ratio
+from linreg.errors import DataError, UnavailableError
+from linreg.fit.observations import Observations
+from linreg.inference.response import Inverse
+from linreg.options import fraction
+
+_NODES = 16
+# The share in one tail. Any other is rounded down to one of these, which widens the interval.
+_TAILS = np.concatenate([[0.00005, 0.0005, 0.001], np.arange(1, 40) / 400, np.arange(10, 51) / 100])
+_MOST_ROWS, _MOST_KNOTS, _ROWS_FOR_EACH = 50_000, 7, 40
+
+
+class Smearing(NamedTuple):
+    """Gauss's quadrature of the residuals: a few values that have the same first moments."""
+
+    nodes: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, observed: Observations) -> "Smearing":
+        """From the rows."""
+        sample = observed.rows.in_memory("A mean on the scale of the response")
+        resid = _alike(observed)
+        shares = np.ones(len(resid)) if sample.shares is None else sample.shares
+        size, diagonal, beside = np.abs(resid).max(), [], [0.0]
+        before, vector = np.zeros(len(resid)), np.sqrt(shares / shares.sum())
+        for _ in range(_NODES):  # Lanczos's recurrence
+            following = resid * vector - beside[-1] * before
+            diagonal.append(following.dot(vector))
+            following -= diagonal[-1] * vector
+            beside.append(math.sqrt(following.dot(following)))
+            if beside[-1] <= 1e-8 * size:
+                break
+            before, vector = vector, following / beside[-1]
+        nodes, vectors = np.linalg.eigh(np.diag(diagonal) + np.diag(beside[1:-1], -1))
+        return cls(nodes, vectors[0] ** 2)
+
+    def mean(self, inverse: Inverse, centres: Array, spread: Array | float = 1.0) -> Array:
+        """Duan's estimate of the response's mean: the average of ``inverse(centre + error)``."""
+        parts = (w * inverse(centres + spread * node, True) for node, w in zip(*self))
+        total = np.sum(list(parts), axis=0)
+        return np.where(np.isfinite(total), total, np.nan)
+
+
+class Conformal(NamedTuple):
+    """The quantiles of leave-one-out errors over their spread.
+
+    The log of the spread is a broken line in the fitted value. If it helps, a second one is added,
+    in the combination of the columns along which the spread grows most.
+    """
+
+    coef: Array  # of that combination
+    lines: list[Array]  # the knots and the heights of each
+    bounds: Array  # of the log of the spread, so that a far row cannot take it to 0
+    quantiles: Array  # the lower and the upper, for each of the tails
+
+    @classmethod
+    def of(cls, observed: Observations) -> "Conformal":
+        """Fit the spread, and find the quantiles."""
+        observed, fit = observed.repeated("A conformal interval"), observed.estimate
+        if fit.transform.mixes_rows or fit.is_perfect or fit.df_resid < 2:
+            raise UnavailableError("A conformal interval needs residuals of independent rows.")
+        sample, known = observed.sample, observed.leverage < 1
+        errors = ratio(_alike(observed), 1 - observed.leverage)
+        rows = np.flatnonzero(known)[:: -(-len(known) // _MOST_ROWS)]
+        sizes, coef = np.abs(errors[rows]), np.zeros(len(fit.design.names))
+        indices = [observed.fitted]
+        lines, misfit = _broken_lines([indices[0][rows]], sizes)
+        if fit.df_model > 1 and len(rows) >= _ROWS_FOR_EACH * fit.basis.rank > 0:
+            columns = fit.basis.project(sample.take(rows).matrix()[:, fit.design.columns])
+            slopes = _log_spread(np.column_stack([np.ones(len(rows)), columns]), sizes)[0][1:]
+            coef[fit.basis.kept] = fit.basis.inverse @ slopes
+            indices.append(sample.times(coef))
+            both, less = _broken_lines([index[rows] for index in indices], sizes)
+            lines = both if less + fit.basis.rank + both[1].shape[1] < misfit else lines
+        logs = _along(lines, indices)[known]
+        bounds = np.quantile(logs, [0.005, 1])
+        scaled = errors[known] / np.exp(np.clip(logs, *bounds))
+        shares = np.ones(len(scaled)) if sample.shares is None else sample.shares[known]
+        return cls(
+            coef,
+            lines,
+            bounds,
+            np.array([-_upper(-scaled, shares), _upper(scaled, shares)]),
+        )
+
+    def margins(self, centres: Array, linear: Array, alpha: float) -> Array:
+        """What to add for the lower and the upper limit. ``linear`` is the rows times ``coef``."""
+        place = int(_TAILS.searchsorted(fraction("alpha", alpha) / 2 * (1 + 1e-9))) - 1
+        if place < 0 or np.isnan(self.quantiles[:, place]).any():
+            raise DataError(
+                f"A conformal interval for alpha={alpha:g} needs about {2 / alpha:,.0f} rows, and "
+                "an alpha of 0.0001 or more. Raise alpha, or use interval='prediction'."
+            )
+        logs = np.clip(_along(self.lines, [centres, linear]), *self.bounds)
+        return self.quantiles[:, place, None] * np.exp(logs)
+
+
+def _alike(observed: Observations) -> Array:
+    """The residuals, as those of rows of weight 1 if the weights are precisions."""
+    is_precision = observed.sample.weights is not None and observed.sample.shares is None
+    return observed.weighted_resid if is_precision else observed.resid
+
+
+def _broken_lines(indices: list[Array], sizes: Array) -> tuple[list[Array], float]:
+    """A line in each index, whose sum is the log of the spread; and the misfit."""
+    count = min(1 + len(sizes) // _ROWS_FOR_EACH, _MOST_KNOTS)
+    levels = 0.5 - 0.49 * np.cos(np.linspace(0, math.pi, count))  # closer where a log bends most
+    knots = [np.unique(np.quantile(index, levels)) for index in indices]
+    columns = [np.interp(x, own, one) for x, own in zip(indices, knots) for one in np.eye(len(own))]
+    heights, misfit = _log_spread(np.transpose(columns), sizes)
+    return [np.array(line) for line in zip(knots, np.split(heights, [len(knots[0])]))], misfit
+
+
+def _along(lines: list[Array], indices: list[Array]) -> Array:
+    return np.sum([np.interp(index, *line) for line, index in zip(lines, indices)], axis=0)
+
+
+def _log_spread(columns: Array, sizes: Array) -> tuple[Array, float]:
+    """The gamma regression of the sizes, with a log link; and its misfit, as -log likelihood."""
+    solver = np.linalg.pinv(columns, 1e-9)
+    logs = np.full(len(sizes), math.log(sizes.mean()))
+    for _ in range(12):  # the working weights of this regression are all the same
+        coef = solver @ (logs + np.minimum(sizes * np.exp(-logs), 20) - 1)
+        logs = columns @ coef
+    return coef, float((logs + sizes * np.exp(-logs)).sum())
+
+
+def _upper(values: Array, shares: Array) -> Array:
+    """For each tail, the least value that a new one exceeds with at most that chance."""
+    order = np.argsort(values)
+    ranks = np.cumsum(shares[order] / shares.mean())
+    return np.append(values[order], np.nan)[
+        ranks.searchsorted((1 - _TAILS) * (len(values) + 1) - 1e-9)
+    ]
+
+
+@dataclass(eq=False)
+class Errors:
+    """Both summaries of a fit, each made when it is first needed or else read from a file."""
+
+    observed: Observations
+
+    @cached_property
+    def smearing(self) -> Smearing:
+        """For means in the response's units."""
+        return Smearing.of(self.observed.checked())
+
+    @cached_property
+    def conformal(self) -> Conformal:
+        """For intervals that assume no normality."""
+        return Conformal.of(self.observed.checked())

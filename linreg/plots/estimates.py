@@ -1,0 +1,136 @@
+"""Pictures of tables of means, differences and slopes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linreg.arrays import Array
+from linreg.errors import LimitError
+from linreg.inference.crossings import Line
+from linreg.plots import canvas
+from linreg.plots.canvas import COLOURS, GUIDE, POINTS
+
+_MOST_ROWS, _MOST_JOINED = 200, 12
+
+
+def shifts(count: int) -> Array:
+    """How far each of some groups is moved from its level's place."""
+    if count > len(COLOURS):
+        raise LimitError(f"There are {count} groups, and up to {len(COLOURS)} can be told apart.")
+    return (np.arange(count) - (count - 1) / 2) * min(0.6 / count, 0.2)
+
+
+def joined(ax: Any, x: Array, means: Array, limits: Any, colour: Any, has_line: bool) -> Any:
+    """One group's means and intervals."""
+    if limits is not None:
+        ax.vlines(x, *limits, color=colour, linewidth=1.8, zorder=3)
+    style = {"linestyle": "-" if has_line else "", "linewidth": 1.2, "markeredgecolor": "white"}
+    return ax.plot(x, means, marker="o", markersize=7, color=colour, zorder=4, **style)[0]
+
+
+def means(outer: int, label: str, table: pd.DataFrame, ax: Any) -> Any:
+    """The first factor runs along the axis, and each combination of the others has a colour."""
+    keys = table.index.to_frame(index=False)
+    places, levels = pd.factorize(keys.iloc[:, outer])
+    rest = keys.drop(columns=keys.columns[outer])
+    names = [
+        ", ".join(f"{c} = {v}" for c, v in zip(rest, row)) for row in rest.astype(object).values
+    ]
+    groups, labels = pd.factorize(pd.Series(names))
+    ax = canvas.one_panel(ax)
+    for at, (name, shift) in enumerate(zip(labels, shifts(len(labels)))):
+        own, x = table[groups == at], places[groups == at] + shift
+        has_line = len(labels) > 1 and len(levels) <= _MOST_JOINED
+        handle = joined(ax, x, own["estimate"], (own["lower"], own["upper"]), COLOURS[at], has_line)
+        if name:
+            canvas.legend(ax, [(handle, name)])
+        for place, top, text in zip(x, own["upper"], own.get("letters", ())):
+            turn = 90 if len(levels) * len(text) > 60 else 0
+            ax.annotate(
+                text,
+                (place, top),
+                (0, 3),
+                textcoords="offset points",
+                ha="center",
+                va="bottom",
+                color=COLOURS[at],
+                rotation=turn,
+            )
+    ax.margins(y=0.12 if "letters" in table else 0.05)
+    canvas.name_levels(ax, levels.tolist())
+    return canvas.describe(ax, "", keys.columns[outer], label)
+
+
+def forest(
+    ax: Any, names: list[str], values: Array, limits: Any, label: str, null: float = 0
+) -> Any:
+    """Estimates with their intervals, the first on top."""
+    if len(names) > _MOST_ROWS:
+        raise LimitError(
+            f"{len(names):,} estimates are too many to draw. Choose up to {_MOST_ROWS}."
+        )
+    ax, places = canvas.one_panel(ax, max(1.8, 0.9 + 0.27 * len(names))), np.arange(len(names))
+    ax.axvline(null, color=GUIDE, linewidth=0.7, linestyle=":")
+    ax.hlines(places, *limits, color=POINTS, linewidth=1.5)
+    ax.plot(values, places, "o", color=POINTS, markersize=5)
+    ax.set_yticks(places, list(map(canvas.literal, names)))
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    return canvas.describe(ax, "", label, "")
+
+
+def differences(labels: int, is_ratio: bool, label: str, table: pd.DataFrame, ax: Any) -> Any:
+    """The first ``labels`` columns, or else the index, name the rows."""
+    keys = (
+        table.iloc[:, :labels] if labels or table.index.names == [None] else table.index.to_frame()
+    )
+    names = []
+    for row in keys.astype(object).to_numpy():
+        parts = dict(zip(keys.columns, row))
+        own = parts.pop("contrast", "")
+        if "second" in parts:
+            own = f"{parts.pop('first')} {'/' if is_ratio else '-'} {parts.pop('second')}"
+        names.append(", ".join(filter(None, [*(f"{c} = {v}" for c, v in parts.items()), own])))
+    return forest(
+        ax, names, table["estimate"], (table["lower"], table["upper"]), label, int(is_ratio)
+    )
+
+
+def regions(
+    line: Line,
+    seen: tuple[float, float] | None,
+    alpha: float,
+    names: tuple[str, str],
+    table: pd.DataFrame,
+    ax: Any,
+) -> Any:
+    """The slope along the moderator, with its band in colour where that leaves out 0."""
+    ax, ranges = canvas.one_panel(ax), table[["lower", "upper"]].to_numpy(float)
+    low, high = seen or (line.centre - 2.5 * line.unit, line.centre + 2.5 * line.unit)
+    borders = [value for value in ranges.ravel() if low < value < high]
+    x = np.sort([*np.linspace(low, high, 200), *borders])
+    slopes = line.at(line.angles(x))
+    band = slopes.interval(alpha)
+    differs = ((x[:, None] >= ranges[:, 0]) & (x[:, None] <= ranges[:, 1])).any(axis=1)
+    canvas.guide(ax)
+    entries = []
+    for where, colour, text in (
+        (differs, POINTS, "differs from 0"),
+        (~differs | np.isin(x, borders), GUIDE, "does not"),
+    ):
+        patch = ax.fill_between(x, *band, where=where, color=colour, alpha=0.3, linewidth=0)
+        entries.append((patch, f"{text} at {alpha:g}" if where is differs else text))
+    ax.plot(x, slopes.value, color="black", linewidth=1.4)
+    for border in borders:
+        ax.axvline(border, color=GUIDE, linewidth=0.8, linestyle="--")
+        ax.annotate(
+            f"{border:.4g}",
+            (border, 1),
+            (3, -2),
+            xycoords=("data", "axes fraction"),
+            textcoords="offset points",
+            va="top",
+            fontsize="small",
+        )
+    canvas.legend(ax, entries)
+    return canvas.describe(ax, "", *names)
