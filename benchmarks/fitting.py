@@ -141,8 +141,8 @@ def crossed_factors():
 
 @case
 def wide():
-    """15,000 rows, 800 columns"""
-    data = numeric(15_000, 800)
+    """15,000 rows, 700 columns"""
+    data = numeric(15_000, 700)
     return errors(every_column(data), data, ["pyfixest", "polars-ols", "R fixest"])
 
 

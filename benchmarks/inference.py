@@ -12,7 +12,8 @@ from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 import linreg
 
-SEATS = "Sales ~ C(ShelveLoc, Sum) * C(US, Sum) + Price + Age"
+# With these terms both put them in one order, on which type I depends.
+SEATS = "Sales ~ C(ShelveLoc, Sum) + C(US, Sum) + Price + Age + C(US, Sum):Age"
 
 
 @case
@@ -98,13 +99,13 @@ def anova(typ, copies=1):
     seats = seats.loc[seats.index.repeat(copies)]
     ours, theirs = (ols(SEATS, seats).fit() for ols in (linreg.ols, smf.ols))
 
-    def residual(table):
-        # statsmodels puts the terms in another order, which changes type I.
-        return table.iat[-1, table.columns.get_loc("sum_sq")]
+    def whole(table):
+        values = table[["df", "sum_sq", "F", "PR(>F)"]].to_numpy().ravel()
+        return values[~np.isnan(values)]
 
     return Case(
-        lambda: residual(linreg.anova(ours, typ=typ)),
-        {"statsmodels": lambda: residual(sm.stats.anova_lm(theirs, typ=typ))},
+        lambda: whole(linreg.anova(ours, typ=typ)),
+        {"statsmodels": lambda: whole(sm.stats.anova_lm(theirs, typ=typ))},
     )
 
 

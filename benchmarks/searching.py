@@ -1,8 +1,9 @@
 """Selection, cross-validation and the other estimators."""
 
 import numpy as np
+import pandas as pd
 import statsmodels.formula.api as smf
-from harness import Case, case, every_column, numeric
+from harness import Case, case, every_column, numeric, with_labels
 from sklearn.linear_model import LassoCV, LinearRegression, RidgeCV
 from sklearn.model_selection import PredefinedSplit, cross_val_score
 from statsmodels.multivariate.manova import MANOVA
@@ -174,6 +175,33 @@ def lasso():
         "R glmnet": "min(glmnet::cv.glmnet(as.matrix(d[-1]), d$y)$cvm)",
     }
     return Case(lambda: linreg.lasso("y ~ .", data).fit().cv.rmse.min() ** 2, peers, data, 1e-2)
+
+
+def lasso_against_scikit_learn(data, x):
+    """On the same folds and penalties."""
+    x, folds = (x - x.mean()) / x.std(ddof=0), data.index.to_numpy() % 10
+    alphas = linreg.lasso("y ~ .", data).fit(folds=folds).cv.index.to_numpy()
+    search = LassoCV(alphas=alphas, cv=PredefinedSplit(folds))
+    return Case(
+        lambda: linreg.lasso("y ~ .", data).fit(folds=folds).cv.rmse.min() ** 2,
+        {"scikit-learn": lambda: search.fit(x, data.y).mse_path_.mean(axis=1).min()},
+        rtol=5e-2,
+    )
+
+
+@case
+def lasso_dummies():
+    """The same, 5,000 rows and 270 dummies"""
+    data = with_labels(numeric(5000, 5), a=120, b=100, c=50)
+    x = pd.get_dummies(data.drop(columns="y"), drop_first=True, dtype=float)
+    return lasso_against_scikit_learn(data, x)
+
+
+@case
+def lasso_wide():
+    """The same, 200 rows and 2,000 columns"""
+    data = numeric(200, 2000, signal=10)
+    return lasso_against_scikit_learn(data, data.drop(columns="y"))
 
 
 @case

@@ -50,6 +50,7 @@ from linreg.results.search import Search
 from linreg.results.several import MultivariateResult, SeveralResults
 from linreg.results.tests import ContrastTests, HypothesisTest, WaldTest, WildTest
 from linreg.stats import anova_lm
+from linreg.threads import set_threads
 
 if TYPE_CHECKING:
     from linreg.models.regressor import Regressor as Regressor
@@ -109,6 +110,7 @@ __all__ = [
     "quantreg",
     "ridge",
     "rlm",
+    "set_threads",
     "stats",
     "stepwise",
     "wls",

@@ -1,9 +1,10 @@
 """Array types, constants and small tools that every layer shares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -30,3 +31,19 @@ def bisect(is_inside: Callable[[Array], Array], inside: Array, outside: Array) -
         moves_out = is_inside(middle)
         inside, outside = np.where(moves_out, middle, inside), np.where(moves_out, outside, middle)
     return (inside + outside) / 2
+
+
+def add_by_group(totals: Array, codes: Array, block: Array, weights: Array | None = None) -> None:
+    """Add each column's weighted sums by code to its row of ``totals``."""
+    rows = len(codes)
+    if rows < max(2000, 2 * totals.shape[1]):
+        for total, column in zip(totals, block.T):
+            np.add.at(total, codes, column if weights is None else column * weights)
+    else:  # which lets other threads run
+        parts = np.ones(rows) if weights is None else weights, codes, np.arange(rows + 1)
+        totals += (scipy.sparse.csc_array(parts, (totals.shape[1], rows)) @ block).T
+
+
+def add_each(first: Sequence[Array], second: Sequence[Array]) -> list[Array]:
+    """The sums of two lists of arrays."""
+    return [a + b for a, b in zip(first, second)]

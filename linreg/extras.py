@@ -1,4 +1,4 @@
-"""Optional dependencies, imported on use."""
+"""Optional and slow dependencies, imported on use."""
 
 import importlib
 from typing import Any
@@ -23,3 +23,26 @@ def require(module: str) -> Any:
             f"This needs {package}, which is the '{extra}' extra of linreg-stats. "
             f"Install it with: pip install {package}"
         ) from error
+
+
+class OnUse:
+    """A module, or a name in one, that is imported when it is first called or looked into."""
+
+    def __init__(self, module: str, name: str | None = None) -> None:
+        self._path = module, name
+
+    def _target(self) -> Any:
+        module, name = self._path
+        return (
+            getattr(importlib.import_module(module), name)
+            if name
+            else importlib.import_module(module)
+        )
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._target(), name)
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self._target()(*arguments, **keywords)

@@ -72,13 +72,14 @@ def adjusted(clustering: Clustering, kind: Kind, noun: str = "cluster") -> Covar
         )
     rank = fit.basis.rank
     meat, lone, spread = np.zeros((rank, rank)), [], None
-    for products in clustering.products():
-        inflated, whole = _inflated(products, rank, 0.5 if kind == "CR2" else 1.0)
-        meat += inflated[:, :rank, -1].T @ inflated[:, :rank, -1]
-        lone.append(whole[:, :rank])
-        if kind == "CR2":
-            more = Satterthwaite.of(products[:, :rank, :rank], inflated[:, :, :rank])
-            spread = more if spread is None else spread.merge(more)
+    with clustering.products() as batches:
+        for products in batches:
+            inflated, whole = _inflated(products, rank, 0.5 if kind == "CR2" else 1.0)
+            meat += inflated[:, :rank, -1].T @ inflated[:, :rank, -1]
+            lone.append(whole[:, :rank])
+            if kind == "CR2":
+                more = Satterthwaite.of(products[:, :rank, :rank], inflated[:, :, :rank])
+                spread = more if spread is None else spread.merge(more)
     label = f"{name_of(clustering.way)} ({clusters:,}), {kind}"
     covariance = Covariance(
         kind,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from linreg.arrays import Array, ratio
+from linreg.arrays import Array, add_by_group, add_each, ratio
 from linreg.covariance.covariance import Covariance, rests_on, sandwich
 from linreg.covariance.dependence import Dependence
 from linreg.covariance.grouping import (
@@ -134,14 +134,21 @@ def _sums(observed: Observations, ways: list[Any]) -> list[ByCluster]:
 def _sum(fit: Estimate, ways: list[Any], sample: Sample) -> list[ByCluster]:
     crossings = _crossings([grouping(sample, way) for way in ways])
     groupings = [functools.reduce(Grouping.cross, some) for some in crossings]
-    sums = [np.zeros((fit.basis.rank + 1, len(keys))) for _, keys in groupings]
-    for span, rows, resid in fit.scores(sample):
-        counts = 1.0 if sample.counts is None else sample.counts[span]
-        leverage = np.einsum("ij,ij->i", rows, rows) * counts
-        rows *= (resid * counts)[:, None]
-        for by_cluster, (codes, _) in zip(sums, groupings):
-            for total, column in zip(by_cluster, [*rows.T, leverage]):
-                np.add.at(total, codes[span], column)
+
+    def add(run: Sample, place: slice) -> list[Array]:
+        sums = [np.zeros((fit.basis.rank + 1, len(keys))) for _, keys in groupings]
+        for span, rows, resid in fit.scores(run):
+            counts = None if run.counts is None else run.counts[span]
+            leverage = np.einsum("ij,ij->i", rows, rows)[:, None]
+            for by_cluster, (codes, _) in zip(sums, groupings):
+                own = codes[place][span]
+                add_by_group(
+                    by_cluster[:-1], own, rows, resid if counts is None else resid * counts
+                )
+                add_by_group(by_cluster[-1:], own, leverage, counts)
+        return sums
+
+    sums = sample.over_runs(add, add_each, 4 * max(len(keys) for _, keys in groupings))
     return [ByCluster(keys, total.T) for (_, keys), total in zip(groupings, sums)]
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from linreg.arrays import Array, ratio
+from linreg.arrays import Array, add_by_group, ratio
 from linreg.covariance.covariance import Covariance, sandwich
 from linreg.covariance.dependence import Dependence
 from linreg.data.clock import Clock
@@ -162,8 +162,7 @@ def _by_period(fit: Estimate, sample: Sample) -> pd.DataFrame:
     ranks, times = sample.timeline.ranks, sample.timeline.times
     sums = np.zeros((fit.basis.rank, len(times)))
     for span, scores in _scores(fit, sample):
-        for total, column in zip(sums, scores.T):
-            np.add.at(total, ranks[span], column)
+        add_by_group(sums, ranks[span], scores)
     return pd.DataFrame(sums.T, times).assign(rows=np.bincount(ranks, minlength=len(times)))
 
 

@@ -19,7 +19,7 @@ KINDS = ("HC0", "HC1", "HC2", "HC3", "HC4")
 class _Sums(NamedTuple):
     meat: Array
     lone: Array  # the rows of Q that have leverage 1
-    labels: list[Any]
+    labels: list[Any]  # of those rows; within a sample, their positions
 
     def merge(self, other: "_Sums") -> "_Sums":
         lone = np.vstack([self.lone, other.lone])
@@ -46,24 +46,28 @@ def heteroskedastic(observed: Observations, kind: str) -> Covariance:
 
 
 def _sum(fit: Estimate, kind: str, sample: Sample) -> _Sums:
+    absorbed = None if kind in ("HC0", "HC1") else fit.transform.leverage(sample)
+    total = sample.over_runs(functools.partial(_sum_run, fit, kind, absorbed), _Sums.merge)
+    return total._replace(labels=sample.index[total.labels].tolist()) if total.labels else total
+
+
+def _sum_run(fit: Estimate, kind: str, absorbed: Array | None, run: Sample, place: slice) -> _Sums:
     rank = fit.basis.rank
     total = _Sums(np.zeros((rank, rank)), np.zeros((0, rank)), [])
-    needs_leverage = kind not in ("HC0", "HC1")
-    absorbed = fit.transform.leverage(sample) if needs_leverage else None
-    for span, rows, resid in fit.scores(sample):
+    for span, rows, resid in fit.scores(run):
         lone = np.zeros(0, dtype=int)
         if absorbed is not None:
-            hat = np.einsum("ij,ij->i", rows, rows)
-            hat = snap_leverage(hat + absorbed[span])
-            lone = np.flatnonzero(hat == 1)
-            hat[lone] = resid[lone] = 0.0
+            hat = np.einsum("ij,ij->i", rows, rows) + absorbed[place][span]
+            if hat.max() > 0.99:
+                lone = np.flatnonzero(snap_leverage(hat) == 1)
+                hat[lone] = resid[lone] = 0.0
             if kind == "HC4":
                 resid /= (1 - hat) ** (np.minimum(4, hat * fit.nobs / fit.parameters) / 2)
             else:
                 resid /= 1 - hat if kind == "HC3" else np.sqrt(1 - hat)
-        lone_rows, labels = rows[lone], sample.index[span][lone].tolist() if len(lone) else []
-        if sample.counts is not None:
-            resid *= np.sqrt(sample.counts[span])
+        lone_rows, positions = rows[lone], (place.start + span.start + lone).tolist()
+        if run.counts is not None:
+            resid *= np.sqrt(run.counts[span])
         rows *= resid[:, None]
-        total = total.merge(_Sums(rows.T @ rows, lone_rows, labels))
+        total = total.merge(_Sums(np.dot(rows.T, rows), lone_rows, positions))
     return total

@@ -6,7 +6,8 @@ computed from it. No matrix is ever as large as a cluster.
 
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,11 +21,13 @@ from linreg.fit.observations import Observations
 from linreg.fit.transform import OtherEffects
 from linreg.rows.sample import Sample
 from linreg.solvers.triangle import merge
+from linreg.threads import in_order
 
 # How near to 1 a cluster's leverage along some direction is, if no other cluster informs it.
 WHOLE = 1 - 1e-8
 _BATCH_NUMBERS = 2_000_000
 _BLOCK_NUMBERS = 400_000
+_BATCH_ROWS, _MOST_BATCHES = 100_000, 8
 _LARGEST_KEY = np.iinfo(np.uint64).max
 
 _Reach = list[tuple[Array, Array]]  # for each absorbed factor: the least and greatest key by level
@@ -64,22 +67,33 @@ class Clustering:
         """The most columns that U can have."""
         return self.observed.estimate.basis.rank + (self.others.size if self.others else 0)
 
-    def products(self, directions: Array | None = None) -> Iterator[Array]:
+    @contextmanager
+    def products(self, directions: Array | None = None) -> Iterator[Iterable[Array]]:
         """``U'[U e]`` by cluster, in batches; or ``U'[Q d' e]`` for some directions d."""
         fit, rows = self.observed.estimate, self.observed.rows
         if not isinstance(rows, Sample):
             each = functools.partial(_chunk_products, fit, self.others, self.way, directions)
-            yield reduce_with(rows, [self.way], each, ByCluster.merge).sums
+            yield [reduce_with(rows, [self.way], each, ByCluster.merge).sums]
             return
         codes, keys = grouping(rows, self.way)
         columns = 1 + (self.width if directions is None else len(directions))
         step = max(1, _BATCH_NUMBERS // max(self.width * columns, 1))
-        for low in range(0, len(keys), step):
-            inside = None if step >= len(keys) else np.flatnonzero(codes // step == low // step)
-            own = (rows, codes) if inside is None else (rows.take(inside), codes[inside] - low)
-            with rows.threads():
-                batch = _products(fit, self.others, *own, directions)
-            yield batch
+        step = min(step, -(-len(keys) // min(1 + len(rows) // _BATCH_ROWS, _MOST_BATCHES)))
+        batches, lows = (
+            (codes // step).astype(np.min_scalar_type(len(keys) // step)),
+            range(0, len(keys), step),
+        )
+
+        def batch(low: int) -> Array:
+            if len(lows) == 1:
+                return _products(fit, self.others, rows, codes, directions)
+            inside = np.flatnonzero(batches == low // step)
+            return _products(fit, self.others, rows.take(inside), codes[inside] - low, directions)
+
+        if self.others:
+            self.others.rank()  # factored once, before the threads need it
+        with rows.threads(), in_order(batch, lows, len(lows) > 1) as results:
+            yield results
 
     def lone_directions(self, suspects: Array) -> Array:
         """The directions of Q that one of these clusters alone informs, one in each row."""

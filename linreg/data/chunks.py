@@ -3,12 +3,13 @@
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from linreg.data.table import Table
 from linreg.errors import DataError, LinregError
 from linreg.progress import progress
+from linreg.threads import in_order, one_blas_thread
 
 CHUNK_ROWS = 2**18
 
@@ -28,32 +29,54 @@ class Source(ABC):
 
     @abstractmethod
     def reduce(
-        self, columns: Sequence[str], summarize: Summarize, merge: Merge, first_only: bool = False
+        self,
+        columns: Sequence[str],
+        summarize: Summarize,
+        merge: Merge,
+        first_only: bool = False,
+        is_plain: bool = False,
     ) -> Any:
         """Summarize each chunk that has rows and merge in order. None if there is no such chunk.
 
         Summaries merge in a tree, and Dask may run a merge twice, so ``merge`` has to be
-        associative and to leave its arguments as they are.
+        associative and to leave its arguments as they are. ``is_plain`` says that ``summarize``
+        runs none of the user's code, so that any thread may call it.
         """
 
 
 class LocalSource(Source):
     """Chunks that this process reads one after another."""
 
+    is_immutable = False  # whether a chunk stays as it is once the next has been read
+
     @abstractmethod
     def chunks(self, columns: Sequence[str]) -> Iterator[tuple[Table, str]]:
         """Each chunk with its name."""
 
     def reduce(
-        self, columns: Sequence[str], summarize: Summarize, merge: Merge, first_only: bool = False
+        self,
+        columns: Sequence[str],
+        summarize: Summarize,
+        merge: Merge,
+        first_only: bool = False,
+        is_plain: bool = False,
     ) -> Any:
         # Runs of equally many chunks merge, as digits carry. A summary that grows with the rows
         # is then copied once for each doubling, and not once for each chunk.
         runs: list[tuple[int, Any]] = []
-        with progress("Reading", "rows") as bar:
-            for table, name in self.chunks(columns):
-                size, summary = 1, summarize_chunk(summarize, table, name)
-                bar.update(len(table))
+        is_parallel = self.is_immutable and is_plain and not first_only
+
+        def work(chunk: tuple[Table, str]) -> tuple[int, Any]:
+            return len(chunk[0]), summarize_chunk(summarize, *chunk)
+
+        with (
+            one_blas_thread() if is_parallel else nullcontext(),
+            progress("Reading", "rows") as bar,
+            in_order(work, self.chunks(columns), is_parallel) as results,
+        ):
+            for rows, own in results:
+                size, summary = 1, own
+                bar.update(rows)
                 if first_only and summary is not None:
                     return summary
                 while runs and runs[-1][0] == size:

@@ -26,6 +26,8 @@ from linreg.extras import require
 class _ArrowSource(LocalSource):
     """``keys`` has the partition keys that are taken from the paths, with a value for each file."""
 
+    is_immutable = True
+
     def __init__(self, dataset: Any, root: str) -> None:
         self.dataset, metadata = dataset, dataset.schema.pandas_metadata
         self.paths: list[str] = getattr(dataset, "files", [])
@@ -112,7 +114,7 @@ class _ArrowSource(LocalSource):
         lost, start = self._lost_categories(columns), 0
         numbers = {path: number for number, path in enumerate(self.paths)}
         for batch, fragment in self._batches([name for name in columns if name not in self.keys]):
-            table, path = as_table(batch), getattr(fragment, "path", "the dataset")
+            table, path = as_table(batch, lasting=False), getattr(fragment, "path", "the dataset")
             table.index = pd.RangeIndex(start, start := start + batch.num_rows)
             for name in columns:
                 if name in self.keys:

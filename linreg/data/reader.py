@@ -31,8 +31,8 @@ class _Checked(NamedTuple):
 class Reader:
     """Remembers the first full pass, and refuses a later one that differs."""
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
+    def __init__(self, source: Source, is_plain: bool) -> None:
+        self.source, self.is_plain = source, is_plain
         self._rows: int | None = None
         self.checksums: dict[str, int] = {}
 
@@ -48,7 +48,9 @@ class Reader:
             if name not in self.source.header.names:
                 raise missing_column(name, self.source.header)
         one = functools.partial(_check, columns, summarize)
-        total = self.source.reduce(columns, one, functools.partial(_merge, merge), first_only)
+        total = self.source.reduce(
+            columns, one, functools.partial(_merge, merge), first_only, self.is_plain
+        )
         if first_only:
             return total and total.summary
         rows = total.rows if total else 0

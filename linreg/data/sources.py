@@ -84,7 +84,12 @@ class DaskSource(Source):
         return _why_shuffled(self.frame.expr)
 
     def reduce(
-        self, columns: Sequence[str], summarize: Summarize, merge: Merge, first_only: bool = False
+        self,
+        columns: Sequence[str],
+        summarize: Summarize,
+        merge: Merge,
+        first_only: bool = False,
+        is_plain: bool = False,
     ) -> Any:
         delayed = require("dask").delayed
         labels = [self.header.labels[self.header.names[name]] for name in columns]

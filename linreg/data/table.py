@@ -14,6 +14,7 @@ from linreg.data.fingerprint import fingerprint
 from linreg.data.written import index_columns, is_unnamed_index
 from linreg.errors import DataError, count, listing
 from linreg.extras import require
+from linreg.threads import each
 
 _PANDAS_3 = int(pd.__version__.partition(".")[0]) >= 3
 
@@ -44,6 +45,11 @@ class Table(ABC):
         state = {"is_trimmed": self.is_trimmed or len(kept) < len(self.names)}
         return ColumnTable, ({name: self.column(name) for name in kept}, self.index), state
 
+    @property
+    def is_long(self) -> bool:
+        """Whether a pass over one column is worth a thread."""
+        return len(self) >= 200_000
+
     def using(self, names: Iterable[str]) -> Self:
         """The same table for one model. Its pickle has only the columns that the model uses."""
         table = object.__new__(type(self))
@@ -58,8 +64,10 @@ class Table(ABC):
 
     def check_unchanged(self) -> None:
         """Refuse if a column has been edited since it was first read."""
-        for name, was in list(self._fingerprints.items()):
-            if fingerprint(self._columns[name]) != was:
+        known = list(self._fingerprints.items())
+        columns = [self._columns[name] for name, _ in known]
+        for (name, was), now in zip(known, each(fingerprint, columns, self.is_long)):
+            if now != was:
                 raise DataError(
                     f"The column {name!r} has been edited since the model was made, through an "
                     "array whose memory the table shares. Make the model again, from a copy."

@@ -1,15 +1,16 @@
 """Absorbed fixed effects: each column less its effects, looked up as blocks are filled."""
 
 import functools
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import scipy
 
-from linreg.arrays import Array, column_norms
+from linreg.arrays import Array, add_by_group, add_each, column_norms
 from linreg.design.design import Design
 from linreg.errors import UnavailableError
 from linreg.fit.factors import AbsorbedFactor, entries_of
@@ -21,9 +22,11 @@ from linreg.solvers.effects import solve_effects
 from linreg.solvers.levels import MOST_FOR_LEVERAGE, Elimination, LevelTable, Rank
 from linreg.solvers.rank import RELATIVE_NOISE
 from linreg.solvers.solution import Solution
+from linreg.threads import blas_threads_for, each
 
 # What the effects leave of a column that they absorb, relative to its spread.
 _NOISE_IF_DIRECT, _NOISE_IF_ITERATED = 1e-12, 1e-8
+_MANY_ROWS = 100_000
 
 _LevelSums = tuple[LevelTable, list[Array]]
 
@@ -61,7 +64,7 @@ class Absorbed(Transform):
             yield span, block
 
     def select(self, columns: list[int]) -> Self:
-        effects, means = [each[columns] for each in self.effects], self.means[columns]
+        effects, means = [own[columns] for own in self.effects], self.means[columns]
         return replace(self, effects=effects, means=means, raw=self.raw.select(columns))
 
     def totals(self, reduction: Reduction) -> Reduction:
@@ -170,7 +173,7 @@ class Absorbed(Transform):
                 name,
                 *(f"{name}[{design.variables[at].label}]" for at in design.slopes[factor.number]),
             ]
-            labelled |= {each: pd.Series(row, index) for each, row in zip(names, values)}
+            labelled |= {key: pd.Series(row, index) for key, row in zip(names, values)}
         return labelled
 
 
@@ -182,8 +185,10 @@ def absorb(rows: RowSource, design: Design) -> Absorbed:
     factors = [AbsorbedFactor.of(rows, design, at) for at in range(len(design.absorbed))]
     table, sums = rows.reduce(functools.partial(_sum_levels, factors, means), _merge_sums)
     spreads = column_norms(raw.triangle[1:]) + RELATIVE_NOISE * column_norms(raw.triangle)
-    rank = table.rank(range(len(factors)))
-    return Absorbed(factors, table, rank, *solve_effects(table, sums, spreads), means, raw)
+    with blas_threads_for(raw.nobs, 1):
+        rank = table.rank(range(len(factors)))
+        effects, slack = solve_effects(table, sums, spreads)
+    return Absorbed(factors, table, rank, effects, slack, means, raw)
 
 
 def _basis_rows(
@@ -196,18 +201,27 @@ def _basis_rows(
 
 
 def _sum_levels(factors: list[AbsorbedFactor], means: Array, sample: Sample) -> _LevelSums:
-    entries = entries_of(factors, sample)
-    table = LevelTable.of(entries, [factor.size for factor in factors], sample.weights)
-    sums = [np.zeros((sample.design.width, len(weights))) for weights in table.weights]
-    for span, block in sample.blocks():
-        block -= means
-        if sample.weights is not None:
-            block *= sample.weights[span, None]
-        for part in (entry.part(span) for entry in entries):
-            for total, column in zip(sums[part.factor][1:], block.T[1:]):
-                np.add.at(total, part.places, part.times(column))
+    entries, levels = entries_of(factors, sample), [factor.size for factor in factors]
+    sizes = [factor.size * (1 + len(factor.scales)) for factor in factors]
+
+    def add(run: Sample, place: slice) -> list[Array]:
+        sums = [np.zeros((run.design.width, size)) for size in sizes]
+        for span, block in run.blocks():
+            block -= means
+            if run.weights is not None:
+                block *= run.weights[span, None]
+            for part in (entry.part(place).part(span) for entry in entries):
+                add_by_group(sums[part.factor][1:], part.places, block[:, 1:], part.values)
+        return sums
+
+    # The table is one long call that lets other threads run, so the sums go beside it.
+    tasks: list[Callable[[], Any]] = [
+        lambda: LevelTable.of(entries, levels, sample.weights),
+        lambda: sample.over_runs(add, add_each, 4 * max(sizes)),
+    ]
+    table, sums = each(operator.call, tasks, len(factors) > 1 and len(sample) > _MANY_ROWS)
     return table, sums
 
 
 def _merge_sums(first: _LevelSums, second: _LevelSums) -> _LevelSums:
-    return first[0].merge(second[0]), [a + b for a, b in zip(first[1], second[1])]
+    return first[0].merge(second[0]), add_each(first[1], second[1])

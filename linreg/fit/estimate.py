@@ -43,7 +43,7 @@ class Mixture(NamedTuple):
         """As those of a transform."""
         read = self.transform.weighted_blocks if weighted else self.transform.blocks
         for span, block in read(sample.under(self.design)):
-            yield span, (self.matrix.T @ block.T).T
+            yield span, np.dot(self.matrix.T, block.T).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,7 +192,7 @@ class Estimate:
             else:
                 resid = -combine(block, columns.start, self.solution, -1.0)
             kept = block.T[basis.kept + columns.start] if len(basis.aliased) else block.T[columns]
-            yield span, (basis.inverse.T @ kept).T, resid
+            yield span, np.dot(basis.inverse.T, kept).T, resid
 
     def scores(self, sample: Sample) -> Iterator[tuple[slice, Array, Array]]:
         """For each block: its rows of Q, and what multiplies each to give that row's score."""

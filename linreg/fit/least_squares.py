@@ -20,6 +20,7 @@ from linreg.rows.sample import RowSource, Sample
 from linreg.solvers.rank import Basis, find_basis, find_basis_in_order
 from linreg.solvers.solution import Misfit, refine, solve
 from linreg.solvers.triangle import triangulate
+from linreg.threads import blas_threads_for
 
 
 def least_squares(design: Design, rows: RowSource) -> Observations:
@@ -62,13 +63,14 @@ def from_reduction(
     design: Design, rows: RowSource, reduction: Reduction, transform: Transform = IDENTITY
 ) -> Observations:
     """Solve from the triangle, going back to the rows only if digits are at stake."""
-    basis, responses = basis_of(design, reduction, transform)
 
     def measure(trial: Array) -> Misfit:
         one = functools.partial(misfit_of, transform=transform, kept=basis.kept, trial=trial)
         return rows.reduce(one, Misfit.merge)
 
-    solution = refine(solve(basis, responses[:, 0]), reduction.nobs, measure)
+    with blas_threads_for(*reduction.triangle.shape):
+        basis, responses = basis_of(design, reduction, transform)
+        solution = refine(solve(basis, responses[:, 0]), reduction.nobs, measure)
     return Observations(Estimate(design, reduction, solution, transform), rows)
 
 

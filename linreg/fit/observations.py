@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from linreg.arrays import Array, column_norms
+from linreg.arrays import Array
 from linreg.data.panel import Layout
 from linreg.fit.estimate import Estimate
 from linreg.fit.passes import residuals_of
@@ -52,9 +52,12 @@ class Observations:
         """All of Q, for the few methods that go over it many times."""
         sample = self.rows.in_memory(purpose)
         rows = allocate(len(sample), self.estimate.basis.rank, purpose)
-        with sample.threads():
-            for span, block, _ in self.estimate.scored_blocks(sample):
-                rows[span] = block
+
+        def write(run: Sample, place: slice) -> None:
+            for span, block, _ in self.estimate.scored_blocks(run):
+                rows[place][span] = block
+
+        sample.fill(write)
         return rows
 
     @cached_property
@@ -63,8 +66,7 @@ class Observations:
         fit, sample = self.estimate, self.rows.in_memory("Residuals")
         if fit.is_perfect:
             return _frozen(np.zeros(len(sample)))
-        with sample.threads():
-            resid = residuals_of(sample, fit.transform, fit.solution)
+        resid = residuals_of(sample, fit.transform, fit.solution)
         return _frozen(resid * sample.roots() if sample.weights is not None else resid)
 
     @cached_property
@@ -85,9 +87,12 @@ class Observations:
         """The diagonal of the hat matrix."""
         sample = self.rows.in_memory("Leverage")
         hat = self.estimate.transform.leverage(sample)
-        with sample.threads():
-            for span, rows, _ in self.estimate.scored_blocks(sample):
-                hat[span] += column_norms(rows.T) ** 2
+
+        def add(run: Sample, place: slice) -> None:
+            for span, rows, _ in self.estimate.scored_blocks(run):
+                hat[place][span] += np.einsum("ij,ij->i", rows, rows)
+
+        sample.fill(add)
         return _frozen(snap_leverage(hat))
 
 

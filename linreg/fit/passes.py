@@ -10,31 +10,70 @@ from linreg.design.design import Monomial
 from linreg.fit.reduction import Reduction
 from linreg.fit.transform import IDENTITY, Transform
 from linreg.rows.sample import Sample
-from linreg.solvers import exact, triangle
+from linreg.solvers import exact, gram, triangle
 from linreg.solvers.cells import compress_cells
 from linreg.solvers.solution import Misfit, Solution, measure_misfit
 
 # Rows go through the cell reduction in runs of at most this many numbers, to bound memory.
 _CELL_NUMBERS = 4_000_000
 # With fewer, the set-up of a quicker way costs more than it saves.
-_MANY_ROWS = 2000
+_MANY_ROWS, _MANY_NUMBERS = 2000, 50_000
+_PROBE_ROWS, _CELL_RUN, _GRAM_GAIN = 512, 2**18, 4.0
 
 
 def reduce_sample(sample: Sample, transform: Transform = IDENTITY) -> Reduction:
-    """Reduce the rows to their triangle, cell by cell first if that saves work."""
-    if transform is IDENTITY and (monomials := _cell_monomials(sample)):
-        blocks = _cell_blocks(sample, monomials)
-    else:
-        blocks = (block for _, block in transform.weighted_blocks(sample))
-    with sample.threads():
-        factor = triangle.reduce_blocks(blocks, sample.design.width)
+    """Reduce the rows to their triangle, by the quickest route that keeps the digits."""
+    width, factor = sample.design.width, None
+    cells = _cell_monomials(sample) if transform is IDENTITY else None
+    is_large = len(sample) * width > _MANY_NUMBERS and len(sample) >= 4 * width
+    if (
+        is_large
+        and not transform.mixes_rows
+        and not (cells and _cell_monomials(sample, _GRAM_GAIN))
+    ):
+        factor = _by_cross_products(sample, transform)
+
+    def by_qr(run: Sample, _: slice) -> Array:
+        weighted = (block for _, block in transform.weighted_blocks(run))
+        return triangle.reduce_blocks(_cell_blocks(run, cells) if cells else weighted, width)
+
+    if factor is None:
+        least = 8 * width if cells is None else _CELL_RUN
+        factor = sample.over_runs(by_qr, triangle.merge, least)
     if sample.counts is not None:
         return Reduction(factor, int(sample.counts.sum()), 0.0, sample.dropped)
     log_weights = 0.0 if sample.weights is None else float(np.log(sample.weights).sum())
     return Reduction(factor, len(sample), log_weights, sample.dropped)
 
 
-def _cell_monomials(sample: Sample) -> list[Monomial] | None:
+def _by_cross_products(sample: Sample, transform: Transform) -> Array | None:
+    """Rows from all through the sample give the rough means, and show most hard problems."""
+    probe = sample.take(np.linspace(0, len(sample) - 1, _PROBE_ROWS).astype(np.intp))
+    rows = np.vstack([block.copy() for _, block in transform.blocks(probe)])
+    shift, width = gram.rough_means(rows), sample.design.width
+    moved = np.flatnonzero(shift).tolist()
+
+    def products(run: Sample, _: slice) -> Array:
+        total = np.zeros((width, width))
+        for span, block in transform.blocks(run):
+            for column in moved:
+                block[:, column] -= shift[column]
+            if run.root_weights is not None:
+                block *= run.root_weights[span, None]
+            total += np.dot(block.T, block)  # which lets other threads run, as @ does not
+        return total
+
+    with sample.threads():
+        if 8 * width <= _PROBE_ROWS and not gram.is_promising(rows - shift):
+            return None
+        factor = gram.factor(sample.over_runs(products, np.add))
+    if factor is not None:
+        factor[0] += factor[0, 0] * shift
+    return factor
+
+
+def _cell_monomials(sample: Sample, gain: float = 1.0) -> list[Monomial] | None:
+    """None unless going cell by cell beats a route that is ``gain`` times as quick as the QR."""
     design = sample.design
     if len(sample) < _MANY_ROWS or not design.factors:
         return None
@@ -43,7 +82,7 @@ def _cell_monomials(sample: Sample) -> list[Monomial] | None:
     rows = min(len(sample), _CELL_NUMBERS // narrow)
     left = narrow * math.prod(map(design.size, design.factors))
     # Sorting a row into its cell costs about as much as the QR of a row of 16 columns.
-    saving = (rows - left) * design.width**2 - rows * (2 * narrow**2 + 64 * narrow + 64)
+    saving = (rows - left) * design.width**2 / gain - rows * (2 * narrow**2 + 64 * narrow + 64)
     return monomials if saving > 0 else None
 
 
@@ -81,12 +120,15 @@ def _cell_blocks(sample: Sample, monomials: list[Monomial]) -> Iterator[Array]:
 def misfit_of(sample: Sample, transform: Transform, kept: Array, trial: Array) -> Misfit:
     """The sums that refinement needs."""
     columns = np.append(kept + sample.design.columns.start, sample.design.width - 1)
-    weights = sample.weights
-    blocks = (
-        (block.T[columns].T, None if weights is None else weights[span])
-        for span, block in transform.blocks(sample)
-    )
-    return measure_misfit(blocks, trial)
+
+    def measure(run: Sample, _: slice) -> Misfit:
+        blocks = (
+            (block.T[columns].T, None if run.weights is None else run.weights[span])
+            for span, block in transform.blocks(run)
+        )
+        return measure_misfit(blocks, trial)
+
+    return sample.over_runs(measure, Misfit.merge)
 
 
 def combine(block: Array, first: int, solution: Solution, response: float) -> Array:
@@ -95,7 +137,7 @@ def combine(block: Array, first: int, solution: Solution, response: float) -> Ar
     columns = slice(first, first + len(solution.coef))
     vector[columns], vector[-1] = solution.coef, response
     if solution.tail is None:
-        return block @ vector
+        return np.dot(block, vector)
     high, low = exact.Sliced(block).times(vector[:, None])
     return high[:, 0] + (low[:, 0] + block[:, columns] @ solution.tail)
 
@@ -108,9 +150,16 @@ def is_quicker_by_lookup(sample: Sample, solution: Solution) -> bool:
 
 def residuals_of(sample: Sample, transform: Transform, solution: Solution) -> Array:
     """The unweighted residuals of the transformed rows."""
-    if transform is IDENTITY and is_quicker_by_lookup(sample, solution):
-        return sample.response() - sample.offset() - sample.times(solution.coef)
     out = np.empty(len(sample))
-    for span, block in transform.blocks(sample):
-        np.negative(combine(block, sample.design.columns.start, solution, -1.0), out=out[span])
+    by_lookup = transform is IDENTITY and is_quicker_by_lookup(sample, solution)
+
+    def write(run: Sample, place: slice) -> None:
+        if by_lookup:
+            out[place] = run.response() - run.offset() - run.times(solution.coef)
+            return
+        for span, block in transform.blocks(run):
+            fitted = combine(block, run.design.columns.start, solution, -1.0)
+            np.negative(fitted, out=out[place][span])
+
+    sample.fill(write)
     return out

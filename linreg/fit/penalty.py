@@ -1,6 +1,8 @@
 """Penalized fits from the triangle: standardized inside, reported in the user's units."""
 
 import functools
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +19,7 @@ from linreg.rows.sample import RowSource, Sample
 from linreg.solvers import penalized
 from linreg.solvers.rank import RELATIVE_NOISE
 from linreg.solvers.solution import Solution
+from linreg.threads import blas_threads_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +70,18 @@ class Penalized:
 
         Before ``exact_from``, the lasso's are only near enough to choose an alpha by.
         """
+        with self.solving():
+            return self.path_within(alphas, exact_from)
+
+    @contextmanager
+    def solving(self) -> Iterator[None]:
+        """The context for paths. Only one thread may enter it."""
+        quiet = penalized.descending() if self.l1_ratio else nullcontext()
+        with blas_threads_for(*self.reduction.triangle.shape), quiet:
+            yield
+
+    def path_within(self, alphas: Array, exact_from: int) -> Array:
+        """``path``, for a thread that works within another's ``solving``."""
         if self.l1_ratio:
             slopes = penalized.lasso_path(*self._standardized, alphas, self.l1_ratio, exact_from)
         else:

@@ -3,14 +3,13 @@
 import functools
 import itertools
 import math
-import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from linreg.arrays import Array
+from linreg.arrays import Array, add_each
 from linreg.data.columns import floats, kind_of, take
 from linreg.data.table import ColumnTable
 from linreg.design.design import Design
@@ -163,7 +162,7 @@ def _counts(axes: list[Axis], wanted: list[Axes], rows: RowSource) -> dict[Axes,
     shapes = {each: shape for each, shape in shapes.items() if math.prod(shape) <= MOST_POINTS}
     if not shapes:
         return {}
-    tables = rows.reduce(functools.partial(_count, axes, shapes), _add_each)
+    tables = rows.reduce(functools.partial(_count, axes, shapes), add_each)
     return dict(zip(shapes, tables))
 
 
@@ -176,10 +175,6 @@ def _count(axes: list[Axis], shapes: dict[Axes, list[int]], sample: Sample) -> l
         table = np.bincount(cells, sample.shares, math.prod(padded)).reshape(padded)
         tables.append(table[(slice(-1),) * len(shape)].astype(float))
     return tables
-
-
-def _add_each(first: list[Array], second: list[Array]) -> list[Array]:
-    return list(map(operator.add, first, second))
 
 
 def _columns(design: Design, group: Iterable[int]) -> tuple[str, ...]:

@@ -43,8 +43,7 @@ def predict_rows(
     if covariance is None and not is_open and is_quicker_by_lookup(sample, fit.solution):
         found, known = Predicted(sample.times(fit.solution.coef)), np.ones(len(sample), bool)
     else:
-        with sample.threads():
-            found, known = _by_blocks(fit, sample, covariance, is_open)
+        found, known = _by_blocks(fit, sample, covariance, is_open)
     mean, variance, df = found
     if fit.design.offsets:
         mean += sample.offset()
@@ -68,20 +67,24 @@ def _by_blocks(
     fit: Estimate, sample: Sample, covariance: Covariance | None, check: bool
 ) -> tuple[Predicted, Array]:
     (mean, variance), known = np.empty((2, len(sample))), np.ones(len(sample), dtype=bool)
-    dfs = []
-    for span, block in sample.blocks():
-        mean[span] = combine(block, fit.design.columns.start, fit.solution, 0.0)
-        rows = block[:, fit.design.columns]
-        if check:
-            known[span] = fit.basis.estimable(rows, rounding=1e-13)
-        if covariance is not None:
-            directions = fit.basis.project(rows)
-            variance[span] = covariance.variances(directions)
-            dfs.append(covariance.degrees(directions))
+    df = np.empty(len(sample)) if covariance and covariance.satterthwaite else None
+
+    def write(run: Sample, place: slice) -> None:
+        for span, block in run.blocks():
+            mean[place][span] = combine(block, fit.design.columns.start, fit.solution, 0.0)
+            rows = block[:, fit.design.columns]
+            if check:
+                known[place][span] = fit.basis.estimable(rows, rounding=1e-13)
+            if covariance is not None:
+                directions = fit.basis.project(rows)
+                variance[place][span] = covariance.variances(directions)
+                if df is not None:
+                    df[place][span] = covariance.degrees(directions)
+
+    sample.fill(write)
     if covariance is None:
         return Predicted(mean), known
-    is_shared = not dfs or np.ndim(dfs[0]) == 0
-    return Predicted(mean, variance, covariance.df if is_shared else np.hstack(dfs)), known
+    return Predicted(mean, variance, covariance.df if df is None else df), known
 
 
 def noise_variance(fit: Estimate, sample: Sample, weights: Any, plan: Plan) -> Array | float:

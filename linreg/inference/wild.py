@@ -134,7 +134,8 @@ def _products(clustering: Clustering, directions: Array) -> Array:
             f"The wild bootstrap allows {MOST_FOR_LEVERAGE:,} absorbed levels beside those of the "
             "largest factor. Absorb fewer, or use CR1."
         )
-    return np.concatenate(list(clustering.products(directions)))
+    with clustering.products(directions) as batches:
+        return np.concatenate(list(batches))
 
 
 def test(

@@ -2,8 +2,7 @@
 
 import re
 
-from tabulate import tabulate
-
+from linreg.extras import OnUse
 from linreg.render.content import Content, Number, Section, shown
 from linreg.render.text import aligned
 
@@ -39,4 +38,6 @@ def _section(section: Section) -> str:
     header = [_escape(shown(name)) for name in section.header or [""] * len(columns)]
     rows = list(zip(*columns))
     options = {"disable_numparse": True, "preserve_whitespace": True}
-    return tabulate(rows, header, "pipe", colalign=sides if rows else None, **options)
+    return OnUse("tabulate").tabulate(
+        rows, header, "pipe", colalign=sides if rows else None, **options
+    )

@@ -4,8 +4,7 @@ import sys
 import textwrap
 from collections.abc import Callable, Sequence
 
-from wcwidth import wcswidth
-
+from linreg.extras import OnUse
 from linreg.render.content import Cell, Content, Number, Section, extent, shown
 
 WIDTH = 80
@@ -37,7 +36,7 @@ def _wrap(text: str, width: int = WIDTH, indent: str = "  ") -> list[str]:
 
 
 def _width(text: str) -> int:
-    return len(text) if text.isascii() else wcswidth(text)
+    return len(text) if text.isascii() else OnUse("wcwidth").wcswidth(text)
 
 
 def aligned(cells: Sequence[Cell], show: Callable[[Cell], str] = shown) -> list[str]:

@@ -13,6 +13,7 @@ from linreg.design.plan import Plan
 from linreg.errors import DataError
 from linreg.rows.exclusions import Exclusions, drop_singletons, no_rows
 from linreg.rows.sample import Sample
+from linreg.threads import each
 from linreg.variables.recipe import Recipe
 from linreg.variables.spot_check import SpotCheck
 from linreg.variables.state import LearnedState
@@ -31,10 +32,17 @@ def build_sample(plan: Plan, table: Table, training: Array | None = None) -> Sam
     if not len(table) or (exclusions.kept is not None and not exclusions.kept.any()):
         raise no_rows(exclusions.dropped)
     learned_from = exclusions.learning_rows if training is None else lambda: training
-    learned = [
-        _learn(recipe, table, wanted, learned_from)
-        for recipe, wanted in zip(plan.recipes, plan.wanted())
+    pairs = list(zip(plan.recipes, plan.wanted()))
+
+    def learn(pair: tuple[Recipe, str | None]) -> tuple[Values, Variable]:
+        return _learn(pair[0], table, pair[1], learned_from)
+
+    # Code may be the user's, or may warn, so only plain columns are read on other threads.
+    plain = [
+        at for at, (recipe, _) in enumerate(pairs) if table.is_long and recipe.expression.column
     ]
+    early = dict(zip(plain, each(learn, [pairs[at] for at in plain])))
+    learned = [early.get(at) or learn(pair) for at, pair in enumerate(pairs)]
     evaluated = [values for values, _ in learned]
     exclusions.drop_incomplete(plan, evaluated)
     complete = exclusions.kept

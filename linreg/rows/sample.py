@@ -15,18 +15,20 @@ from linreg import limits
 from linreg.arrays import Array
 from linreg.data.columns import Column, take
 from linreg.data.panel import Layout, Timeline
-from linreg.data.table import Table
+from linreg.data.table import ColumnTable, Table
 from linreg.design.design import Design, Monomial
 from linreg.errors import DataError, LimitError, UnavailableError
 from linreg.solvers.whitening import Errors
-from linreg.threads import blas_threads_for
+from linreg.threads import blas_threads_for, fold
 
 Summary = TypeVar("Summary")
 Where = slice | Array
 
 # A block of about this many numbers stays in the processor's cache.
-BLOCK_NUMBERS = 180_000
-MIN_BLOCK_ROWS = 2048
+BLOCK_NUMBERS = 360_000
+MIN_BLOCK_ROWS, _MOST_BLOCK_ROWS = 2048, 32_768
+# A thread takes a run of blocks at a time. Fewer runs make less to merge.
+_MOST_RUNS, _FEWEST_BLOCKS = 32, 2
 
 
 class RowSource(ABC):
@@ -247,7 +249,8 @@ class Sample(RowSource):
     @property
     def block_rows(self) -> int:
         """The number of rows in a block."""
-        return self.most_block_rows or max(MIN_BLOCK_ROWS, BLOCK_NUMBERS // self.design.width)
+        fitting = max(MIN_BLOCK_ROWS, BLOCK_NUMBERS // self.design.width)
+        return self.most_block_rows or min(fitting, _MOST_BLOCK_ROWS)
 
     def in_blocks_of(self, rows: int) -> "Sample":
         """The same sample with another size of block."""
@@ -258,6 +261,36 @@ class Sample(RowSource):
         for start in range(0, len(self), size):
             span = slice(start, min(start + size, len(self)))
             yield span, span if self.rows is None else self.rows[span]
+
+    def over_runs(
+        self,
+        work: Callable[["Sample", slice], Summary],
+        merge: Callable[[Summary, Summary], Summary],
+        least: int = 0,
+    ) -> Summary:
+        """``work`` on runs of ``least`` rows or more, on several threads, merged in order.
+
+        It gets each run with its place here. A run has its blocks and weights, and not its table.
+        """
+        size = self.block_rows * _FEWEST_BLOCKS
+        size *= max(-(-len(self) // (size * _MOST_RUNS)), -(-least // size))
+        with self.threads():
+            if len(self) <= size or self.errors is not None:
+                return work(self, slice(0, len(self)))
+            spans = [span for span, _ in self.spans(size)]
+            return fold(lambda span: work(self._run(span), span), spans, merge)
+
+    def fill(self, work: Callable[["Sample", slice], object]) -> None:
+        """The same, for work that writes its own part of some array."""
+        self.over_runs(work, lambda first, second: None)
+
+    def _run(self, span: slice) -> "Sample":
+        weights = None if self.weights is None else self.weights[span]
+        if self.rows is not None:
+            return dataclasses.replace(self, rows=self.rows[span], weights=weights)
+        values = [None if each is None else each[span] for each in self.values]
+        table = ColumnTable({}, span.stop - span.start)
+        return dataclasses.replace(self, table=table, values=values, weights=weights)
 
     def product(self, where: Where, monomial: Monomial, out: Array | None) -> Array | None:
         """A monomial at some rows of the table, in float64."""
@@ -301,7 +334,7 @@ class Sample(RowSource):
         """``X @ coef`` by looking up each factor's effect, so that its width costs nothing."""
         out = np.full(len(self), coef[0] if self.design.intercept else 0.0)
         lookups = [(piece.factors, piece.lookups(coef)) for piece in self.design.pieces]
-        for span, where in self.spans(BLOCK_NUMBERS // 4):
+        for span, where in self.spans(_MOST_BLOCK_ROWS):
             for factors, tables in lookups:
                 cells = tuple(self.values[factor.variable][where] for factor in factors)
                 for monomial, table in tables.items():

@@ -114,7 +114,7 @@ def build_stream(plan: Plan, source: Source) -> tuple[Design, Stream]:
         raise OptionError(
             "For data read in chunks, give weights and subset as column names or code."
         )
-    reader = Reader(source)
+    reader = Reader(source, all(recipe.expression.column for recipe in plan.all_recipes))
     variables, singletons = scan(plan, reader)
     design = lay_out(plan.formula, variables)
     return design, Stream(reader, ChunkBuilder(plan, design, singletons, design))

@@ -7,9 +7,11 @@ import numpy as np
 
 from linreg.arrays import Array, ratio
 from linreg.fit.penalty import Penalized, squared_errors
+from linreg.fit.reduction import Reduction
 from linreg.rows.sample import RowSource
 from linreg.selection.folds import Folds
 from linreg.selection.validation import standard_error
+from linreg.threads import in_order
 
 
 def leave_one_out_curve(problem: Penalized, rows: RowSource, alphas: Array) -> tuple[Array, Array]:
@@ -24,13 +26,17 @@ def fold_curve(
     problem: Penalized, rows: RowSource, folds: Folds, alphas: Array
 ) -> tuple[Array, Array]:
     """The same over folds, each standardized by its own training part."""
-    sums, weights = [], []
-    for _, training, test in folds.reductions(rows.in_memory("Cross-validation")):
-        path = Penalized(problem.design, training, problem.l1_ratio).path(
-            alphas, exact_from=len(alphas)
+
+    def held_out(parts: tuple[int, Reduction, Reduction]) -> tuple[Array, float]:
+        _, training, test = parts
+        path = Penalized(problem.design, training, problem.l1_ratio).path_within(
+            alphas, len(alphas)
         )
-        sums.append(squared_errors(problem.design, test.triangle, path))
-        weights.append(test.triangle[0, 0] ** 2)
+        return squared_errors(problem.design, test.triangle, path), test.triangle[0, 0] ** 2
+
+    parts, is_wide = folds.reductions(rows.in_memory("Cross-validation")), problem.design.width > 50
+    with problem.solving(), in_order(held_out, parts, is_wide) as results:
+        sums, weights = zip(*results)
     return _as_rmse(np.sum(sums, axis=0) / sum(weights), standard_error(np.array(sums).T / weights))
 
 

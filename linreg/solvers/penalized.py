@@ -5,6 +5,8 @@ triangle whose columns have length 1. Paths have a row for each alpha.
 """
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from linreg.errors import ConvergenceError
 from linreg.extras import require
 
 PATH_LENGTH = 100
+_STRETCH, _NEAR = 5, 0.65
 
 
 class Ridge:
@@ -45,20 +48,55 @@ def lasso_path(a: Array, b: Array, alphas: Array, l1_ratio: float, exact_from: i
     """scikit-learn's coordinate descent, for decreasing ``alphas``.
 
     Rows from ``exact_from`` on are then made exact, and so is any that descent left far off.
+    It is called within ``descending``.
     """
-    linear_model, exceptions = require("sklearn.linear_model"), require("sklearn.exceptions")
-    root = np.sqrt(len(a))  # scikit-learn divides the loss by the number of rows
-    options = {"precompute": False, "tol": 1e-5, "max_iter": 100, "check_input": False}
-    with warnings.catch_warnings(action="ignore", category=exceptions.ConvergenceWarning):
-        _, path, gaps = linear_model.enet_path(
-            np.asfortranarray(a * root), b * root, l1_ratio=l1_ratio, alphas=alphas, **options
-        )
-    is_far = gaps > 1e-3 * column_norms(b[:, None] - a @ path) ** 2
-    path = path.T + 0.0
+    path, gaps, x = np.zeros((len(alphas), a.shape[1])), np.zeros(len(alphas)), np.zeros(a.shape[1])
+    gram = a.T @ a if a.shape[1] <= len(a) else None
+    # With many more columns than rows, a stretch of the path tries only those near to entering.
+    step = len(alphas) if gram is not None else _STRETCH
+    for start in range(0, len(alphas), step):
+        span, pull = slice(start, start + step), np.abs((b - a @ x) @ a)
+        is_tried = (x != 0) | (pull >= _NEAR * pull.max()) | (gram is not None)
+        while True:
+            tried = np.flatnonzero(is_tried)
+            found, gaps[span] = _descend(a[:, tried], b, gram, x[tried], alphas[span], l1_ratio)
+            pulls = np.abs((b - found @ a[:, tried].T) @ a) / (l1_ratio * alphas[span, None])
+            if not (missed := (pulls > 1.001).any(axis=0) & ~is_tried).any():
+                break
+            is_tried |= missed
+        path[span, tried] = found
+        x = path[span][-1]
+    is_far = gaps > 1e-2 * column_norms(b[:, None] - a @ path.T) ** 2
     for at in np.flatnonzero(is_far | (np.arange(len(path)) >= exact_from)):
         start = path[at - 1] if at and is_far[at] else path[at]
         path[at] = _sharpen(a, b, start, alphas[at] * l1_ratio, alphas[at] * (1 - l1_ratio))
     return path
+
+
+def _descend(
+    a: Array, b: Array, gram: Array | None, start: Array, alphas: Array, l1_ratio: float
+) -> tuple[Array, Array]:
+    """A row for each alpha, and its duality gap. scikit-learn divides the loss by the rows."""
+    gram, rows = a.T @ a if gram is None else gram, len(a)
+    options = {"tol": 1e-4, "max_iter": 100, "check_input": False, "coef_init": start.copy()}
+    _, path, gaps = require("sklearn.linear_model").enet_path(
+        np.asfortranarray(a),
+        b,
+        l1_ratio=l1_ratio,
+        alphas=alphas / rows,
+        precompute=gram,
+        Xy=b @ a,
+        **options,
+    )
+    return path.T + 0.0, gaps * rows
+
+
+@contextmanager
+def descending() -> Iterator[None]:
+    """The context for lasso paths, which any number of threads may then follow."""
+    category = require("sklearn.exceptions").ConvergenceWarning  # such a row is made exact
+    with warnings.catch_warnings(action="ignore", category=category):
+        yield
 
 
 def _sharpen(a: Array, b: Array, start: Array, l1: float, l2: float) -> Array:

@@ -15,7 +15,7 @@ from linreg.solvers.rank import Basis
 
 # Below this many numbers refinement costs next to nothing, so it is used to win the last digits.
 _CHEAP = 50_000
-_LOSS_IF_CHEAP, _LOSS_IF_DEAR = 150.0, 1e5
+_LOSS_IF_CHEAP, _LOSS_IF_DEAR = 150.0, 1e3
 _MOST_STEPS = 4
 
 

@@ -12,6 +12,8 @@ from scipy.linalg import blas, lapack
 
 from linreg.arrays import Array
 
+_WIDE = 400
+
 
 def triangulate(matrix: Array, overwrite: bool = False) -> Array:
     """R of one matrix."""
@@ -19,6 +21,8 @@ def triangulate(matrix: Array, overwrite: bool = False) -> Array:
     size = min(rows, columns)
     if not size:
         return np.zeros((0, columns))
+    if size > _WIDE:  # as quick there, and it lets other threads run
+        return np.triu(lapack.dgeqrf(matrix, 64 * columns, overwrite_a=overwrite)[0][:size])
     packed = lapack.dgeqrt(min(size, _panel(columns)), matrix, overwrite_a=overwrite)[0][:size]
     return packed * _upper(size, columns) if columns <= 128 else np.triu(packed)
 
@@ -41,7 +45,7 @@ def reduce_blocks(blocks: Iterable[Array], width: int) -> Array:
             shift = blas.dgemv(1 / constant.dot(constant), block, constant, trans=1)
             shift[0] = 0.0
         block = blas.dger(-1.0, constant, shift, a=block, overwrite_a=True)
-        if len(triangle) == width:
+        if len(triangle) == width <= _WIDE:
             triangle = lapack.dtpqrt(
                 0, min(width, _panel(width)), triangle, block, overwrite_a=True, overwrite_b=True
             )[0]

@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.transforms import contrasts
 
 from linreg import limits
 from linreg.arrays import Array
 from linreg.data.columns import Column, is_narrow, stored_dtype
 from linreg.errors import DataError, LimitError, OptionError, did_you_mean, listing, warn
+from linreg.extras import OnUse
 from linreg.options import public
+
+_MODULE = "formulaic.transforms.contrasts"
+contrasts = OnUse(_MODULE)
 
 
 @public
@@ -24,11 +27,8 @@ def Treatment(reference: Any = None, *, base: Any = None) -> Any:
 
 NAMED = {
     "Treatment": Treatment,
-    "Sum": contrasts.SumContrasts,
-    "Helmert": contrasts.HelmertContrasts,
-    "Poly": contrasts.PolyContrasts,
-    "Diff": contrasts.DiffContrasts,
-    "contr": contrasts.ContrastsRegistry,
+    **{name: OnUse(_MODULE, f"{name}Contrasts") for name in ("Sum", "Helmert", "Poly", "Diff")},
+    "contr": OnUse(_MODULE, "ContrastsRegistry"),
 }
 
 
@@ -62,7 +62,7 @@ def C(data: Column, contrasts: Any = None, *, levels: Sequence[Any] | None = Non
 
 
 def _checked(contrast: Any, data: Column) -> Any:
-    if not isinstance(contrast, contrasts.TreatmentContrasts):
+    if contrast is None or not isinstance(contrast, contrasts.TreatmentContrasts):
         return contrast
     if not pd.api.types.is_hashable(contrast.base):
         raise OptionError(f"Treatment() takes one level, not {contrast.base!r:.60}.")
@@ -209,6 +209,6 @@ def _reference(label: str, levels: Sequence[Any], contrast: Any) -> int:
 
 def named_reference(label: str, levels: Sequence[Any], contrast: Any) -> int | None:
     """The position of the reference level, if the user asked for a treatment coding."""
-    if isinstance(contrast, contrasts.TreatmentContrasts):
+    if contrast is not None and isinstance(contrast, contrasts.TreatmentContrasts):
         return _reference(label, levels, contrast)
     return None

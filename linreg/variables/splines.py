@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import scipy
-from formulaic.transforms import TRANSFORMS
 
 from linreg.arrays import Array
 from linreg.errors import DataError, OptionError, listing, warn
+from linreg.extras import OnUse
 from linreg.options import choice, public, whole
 from linreg.variables.state import Learner
 from linreg.variables.transforms import Expansion, check_size
@@ -91,7 +91,9 @@ def _regression_spline(name: str) -> Callable[..., Expansion]:
 
         def columns(values: Array, state: dict[str, Any]) -> Array:
             options = {"lower_bound": low, "upper_bound": high, "constraints": constraints}
-            basis = TRANSFORMS[name](values, df=df, knots=knots, _state=state, **options)
+            basis = OnUse("formulaic.transforms").TRANSFORMS[name](
+                values, df=df, knots=knots, _state=state, **options
+            )
             return np.array(list(basis.values())).T
 
         def learned() -> dict[str, Any]:
