@@ -47,7 +47,7 @@ def errors(formula, data, peers, weights=None):
 
 @case
 def small():
-    """Auto: an interaction and a factor"""
+    """Auto: an interaction and a factor, in a repeated call"""
     return errors(MAIN, read("Auto"), ["statsmodels", "pyfixest", "R lm"])
 
 
@@ -103,6 +103,16 @@ def start():
     return Case(
         lambda: process("linreg"), {"statsmodels": lambda: process("statsmodels.formula.api")}
     )
+
+
+@case
+def importing():
+    """A new process: the import alone"""
+
+    def process(module):
+        subprocess.check_call([sys.executable, "-c", f"import {module}"])
+
+    return Case(lambda: process("linreg"), {"only pandas": lambda: process("pandas")})
 
 
 @case

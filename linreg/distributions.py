@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import scipy
-from scipy import special
 
 from linreg.arrays import Array, bisect, column_norms, ratio
 from linreg.errors import warn
@@ -18,7 +17,9 @@ from linreg.options import fraction
 
 def t_pvalue(t: Any, df: Any) -> Any:
     """The two-sided p-value."""
-    return 2 * (special.ndtr(-np.abs(t)) if _is_infinite(df) else special.stdtr(df, -np.abs(t)))
+    return 2 * (
+        scipy.special.ndtr(-np.abs(t)) if _is_infinite(df) else scipy.special.stdtr(df, -np.abs(t))
+    )
 
 
 def _is_infinite(df: Array | float) -> bool:
@@ -32,26 +33,26 @@ def t_critical(alpha: float, df: Any) -> Any:
         warn(
             f"alpha={alpha} gives a {1 - alpha:.0%} interval. For {alpha:.0%} use {1 - alpha:.2g}."
         )
-    return -(special.ndtri(tail) if _is_infinite(df) else special.stdtrit(df, tail))
+    return -(scipy.special.ndtri(tail) if _is_infinite(df) else scipy.special.stdtrit(df, tail))
 
 
 def f_pvalue(f: Any, df_num: Any, df_denom: Array | float) -> Any:
     """The upper tail of F."""
     if _is_infinite(df_denom):
-        return special.chdtrc(df_num, f * df_num)
-    return special.fdtrc(df_num, df_denom, f)
+        return scipy.special.chdtrc(df_num, f * df_num)
+    return scipy.special.fdtrc(df_num, df_denom, f)
 
 
 def f_critical(alpha: float, df_num: int, df_denom: float) -> float:
     """The upper ``alpha`` point of F."""
     if math.isinf(df_denom):
-        return special.chdtri(df_num, alpha) / df_num
-    return 1 / special.fdtri(df_denom, df_num, alpha)
+        return scipy.special.chdtri(df_num, alpha) / df_num
+    return 1 / scipy.special.fdtri(df_denom, df_num, alpha)
 
 
 def chi2_pvalue(statistic: Any, df: Any) -> Any:
     """The upper tail of chi-squared."""
-    return special.chdtrc(df, statistic)
+    return scipy.special.chdtrc(df, statistic)
 
 
 def range_pvalue(q: float, groups: int, df: float) -> float:
@@ -124,7 +125,7 @@ def _sphere(dimensions: int) -> Array:
     numbers = range(2, 8 * dimensions + 8)
     primes = [n for n in numbers if all(n % d for d in range(2, math.isqrt(n) + 1))][:dimensions]
     steps = np.arange(1, min(2**14 * dimensions, 2_000_000 // dimensions))[:, None]
-    points = special.ndtri(steps * np.sqrt(primes) % 1)
+    points = scipy.special.ndtri(steps * np.sqrt(primes) % 1)
     return points / column_norms(points.T)[:, None]
 
 
@@ -143,8 +144,10 @@ def noncentrality_limits(f: Array, df_num: Array, df_denom: float, alpha: float)
 
     # Far out, the chi-squared in the numerator is as good as its mean, and far quicker.
     def is_inside(roots: Array) -> Array:
-        exact = special.ncfdtr(df_num, df_denom, np.minimum(roots, 1e3) ** 2, np.minimum(f, 1e9))
-        limit = special.chdtrc(df_denom, df_denom * ratio(roots**2, f * df_num))
+        exact = scipy.special.ncfdtr(
+            df_num, df_denom, np.minimum(roots, 1e3) ** 2, np.minimum(f, 1e9)
+        )
+        limit = scipy.special.chdtrc(df_denom, df_denom * ratio(roots**2, f * df_num))
         return np.where(roots < 1e3, exact, limit) > levels
 
     return np.round(bisect(is_inside, 0 * far, far), 12) ** 2
@@ -153,7 +156,7 @@ def noncentrality_limits(f: Array, df_num: Array, df_denom: float, alpha: float)
 def _normal_range_tail(width: Array, groups: int) -> Array:
     grid, step = np.linspace(-8, 8, 65, retstep=True)
     top = width[:, None] / 2 + grid
-    below = special.ndtr(top)
-    outside = np.minimum(special.ndtr(top - width[:, None]) / below, 1 - 1e-16)
+    below = scipy.special.ndtr(top)
+    outside = np.minimum(scipy.special.ndtr(top - width[:, None]) / below, 1 - 1e-16)
     tail = below ** (groups - 1) * -np.expm1((groups - 1) * np.log1p(-outside))
     return groups * step * (np.exp(-top * top / 2) * tail).sum(axis=1) / math.sqrt(2 * math.pi)

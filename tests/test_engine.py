@@ -54,6 +54,13 @@ def test_cross_products_stand_only_where_they_equal_the_qr(monkeypatch):
     assert 5 < sum(stood) < 35
 
 
+def test_a_polynomial_keeps_its_digits_in_many_rows():
+    x = np.tile(np.arange(21.0), 5000)
+    noise = np.tile(np.append(np.poly(np.ones(6)), np.zeros(14)), 5000)  # orthogonal to a quintic
+    data = {"x": x, "y": np.polyval(np.ones(6), x) + 1e6 * noise}
+    close(ols("y ~ poly(x, 5, raw=True)", data).fit().params, np.ones(6), 1e-13)
+
+
 def test_the_number_of_threads_changes_no_bit(tmp_path, monkeypatch):
     monkeypatch.setattr("linreg.data.parquet.CHUNK_ROWS", 30_000)
     data = panel(250_000).assign(k=lambda d: d.index % 900)

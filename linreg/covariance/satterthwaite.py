@@ -9,7 +9,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+import scipy
 
 from linreg.arrays import Array, ratio
 from linreg.solvers.triangle import triangulate
@@ -94,5 +94,5 @@ def _shortened(stack: Array) -> Array:
     flat = stack.reshape(len(stack), -1)
     if len(flat) <= 2 * flat.shape[1] or not flat.size:
         return np.ascontiguousarray(stack)
-    factor, pivots, rank, _ = lapack.dpstrf(flat.T @ flat)
+    factor, pivots, rank, _ = scipy.linalg.lapack.dpstrf(flat.T @ flat)
     return np.triu(factor[:rank])[:, np.argsort(pivots)].reshape(rank, *stack.shape[1:])

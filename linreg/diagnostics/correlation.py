@@ -8,7 +8,6 @@ from functools import cached_property
 
 import numpy as np
 import scipy
-from scipy.linalg import lapack
 
 from linreg.arrays import Array, ratio
 from linreg.covariance.dependence import Dependence
@@ -97,7 +96,7 @@ class Neighbours:
         shocks = noise[self.order]
         if correlation < 1:
             shocks[1:][self.linked] *= math.sqrt(1 - correlation**2)
-        return lapack.dtbtrs(bands, shocks, "L")[0][np.argsort(self.order)]
+        return scipy.linalg.lapack.dtbtrs(bands, shocks, "L")[0][np.argsort(self.order)]
 
 
 Link = Groups | Neighbours

@@ -4,7 +4,7 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy
 
 from linreg.arrays import Array, column_norms, ratio
 from linreg.diagnostics import replicates
@@ -146,7 +146,7 @@ def shape(scene: Scene, null: Array) -> Shape:
     values.sort(axis=1)
     values -= values.mean(axis=1, keepdims=True)
     rows = values.shape[1]
-    expected = special.ndtri((np.arange(rows) + 0.625) / (rows + 0.25))
+    expected = scipy.special.ndtri((np.arange(rows) + 0.625) / (rows + 0.25))
     squares = values * values
     variances = squares.mean(axis=1)
     fit = (values @ expected) ** 2 / (rows * variances * expected.dot(expected))
@@ -175,7 +175,7 @@ def remoteness(observed: Observations, rows: Array) -> tuple[Array, Array]:
     kept = values > 1e-10 * n
     shares = column_norms((vectors[:, kept] / np.sqrt(values[kept])).T @ x[:, rows]) ** 2
     k = int(kept.sum())
-    tails = special.betainc((n - k - 1) / 2, k / 2, np.maximum(1 - shares * n / (n - 1), 0))
+    tails = scipy.special.betainc((n - k - 1) / 2, k / 2, np.maximum(1 - shares * n / (n - 1), 0))
     return np.sqrt(shares * n), tails * n if k else np.ones(len(rows))
 
 

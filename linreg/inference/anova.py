@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+import scipy
 
 from linreg.arrays import Array, ratio
 from linreg.choices import AnovaType
@@ -167,8 +167,8 @@ def _orthonormal(rows: Array) -> Array:
     if not len(rows):
         return rows
     work = 64 * len(rows)
-    packed, scales = lapack.dgeqrf(rows.T, work)[:2]
-    return lapack.dorgqr(packed, scales, work, overwrite_a=True)[0].T
+    packed, scales = scipy.linalg.lapack.dgeqrf(rows.T, work)[:2]
+    return scipy.linalg.lapack.dorgqr(packed, scales, work, overwrite_a=True)[0].T
 
 
 def _marginal(fit: Estimate) -> Iterator[tuple[str, Array]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import special
+import scipy
 
 from linreg.arrays import Array, ratio
 from linreg.covariance.choose import CovarianceChoice
@@ -227,9 +227,9 @@ def percentile_interval(samples: Array, alpha: float) -> Array:
 def bca_interval(samples: Array, estimate: Array, acceleration: Array, alpha: float) -> Array:
     """Efron's bias-corrected and accelerated limits. NaN if all replicates are on one side."""
     below = (samples < estimate).mean(axis=0) + (samples == estimate).mean(axis=0) / 2
-    bias = special.ndtri(np.where((below > 0) & (below < 1), below, np.nan))
-    normal = bias + special.ndtri([[alpha / 2], [1 - alpha / 2]])
-    levels = special.ndtr(bias + ratio(normal, 1 - acceleration * normal)).T
+    bias = scipy.special.ndtri(np.where((below > 0) & (below < 1), below, np.nan))
+    normal = bias + scipy.special.ndtri([[alpha / 2], [1 - alpha / 2]])
+    levels = scipy.special.ndtr(bias + ratio(normal, 1 - acceleration * normal)).T
     pairs = zip(samples.T, levels)
     return np.array([pair if np.isnan(pair.sum()) else np.quantile(x, pair) for x, pair in pairs])
 

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy
 
 from linreg.arrays import Array
 from linreg.diagnostics.influence import Deletions, require_noise
@@ -62,17 +62,17 @@ def qq(observed: Observations, ax: Any, labels: int) -> Any:
     order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
     n, offset = len(order), 3 / 8 if len(order) <= 10 else 1 / 2
     expected = np.full(len(values), np.nan)
-    expected[order] = special.ndtri((np.arange(1, n + 1) - offset) / (n + 1 - 2 * offset))
+    expected[order] = scipy.special.ndtri((np.arange(1, n + 1) - offset) / (n + 1 - 2 * offset))
     ranks = np.arange(n)
     if n > canvas.MOST_POINTS:
-        edge = special.ndtri(_QQ_TAIL / n)
-        middle = (special.ndtr(np.linspace(edge, -edge, _QQ_MIDDLE)) * n).astype(int)
+        edge = scipy.special.ndtri(_QQ_TAIL / n)
+        middle = (scipy.special.ndtr(np.linspace(edge, -edge, _QQ_MIDDLE)) * n).astype(int)
         ranks = np.unique([*ranks[:_QQ_TAIL], *middle, *ranks[-_QQ_TAIL:]])
     x, y = expected[order[ranks]], values[order[ranks]]
     # As in R, the line goes through the quartiles, so that the tails cannot tilt it.
     low, high = np.quantile(values[order], [0.25, 0.75])
-    centre, slope = (low + high) / 2, (high - low) / (2 * special.ndtri(0.75))
-    band = special.ndtri(special.betaincinv(ranks + 1, n - ranks, [[0.025], [0.975]]))
+    centre, slope = (low + high) / 2, (high - low) / (2 * scipy.special.ndtri(0.75))
+    band = scipy.special.ndtri(scipy.special.betaincinv(ranks + 1, n - ranks, [[0.025], [0.975]]))
     ax.fill_between(x, *(centre + slope * band), color=GUIDE, alpha=0.2, linewidth=0)
     ax.plot(x[[0, -1]], centre + slope * x[[0, -1]], color=ACCENT, linewidth=1.2)
     canvas.cloud(ax, x, y)

@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import lapack
+import scipy
 
 from linreg.arrays import Array, column_norms
 from linreg.progress import progress
@@ -95,7 +95,7 @@ def _exhaustive(pool: Pool, criterion: str, max_terms: int) -> list[Candidate]:
     matrix = merge(matrix, np.eye(width + 1) * np.append(np.full(width, _RIDGE * is_singular), 0))
     requires = np.array([[other in needs for other in range(terms)] for needs in pool.requires])
     SubsetSearch(pool.columns, requires, best, members, scoring).run(
-        lapack.dtrtri(matrix[:-1, :-1])[0],
+        scipy.linalg.lapack.dtrtri(matrix[:-1, :-1])[0],
         matrix[:-1, -1],
         matrix[-1, -1] ** 2,
         np.array([at not in pool.keep for at in range(terms)]),

@@ -7,7 +7,7 @@ columns, weak residuals and every question of rank are left to the QR.
 """
 
 import numpy as np
-from scipy.linalg import lapack
+import scipy
 
 from linreg.arrays import Array
 
@@ -29,10 +29,10 @@ def factor(gram: Array, most: float = MOST_INFLATION) -> Array | None:
     if not (squares.min() > _SMALLEST and squares.max() < _LARGEST):
         return None
     lengths = np.sqrt(squares)
-    root, failed = lapack.dpotrf(gram / lengths / lengths[:, None], overwrite_a=True)
+    root, failed = scipy.linalg.lapack.dpotrf(gram / lengths / lengths[:, None], overwrite_a=True)
     if failed:
         return None
-    inverse = lapack.dtrtri(root)[0]
+    inverse = scipy.linalg.lapack.dtrtri(root)[0]
     return root * lengths if np.einsum("ij,ij->i", inverse, inverse).max() <= most else None
 
 

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
-from scipy.linalg import lapack
 
 from linreg.arrays import Array
 
@@ -228,9 +227,9 @@ class Elimination:
         schur = (self.among - self.links.T @ self.means).toarray() * scales * scales[:, None]
         root = np.zeros((len(schur), 0))
         if schur.diagonal().max() > 1e-10:  # LAPACK takes its first pivot whatever the tolerance
-            factor, pivots, rank, _ = lapack.dpstrf(schur, tol=1e-10, overwrite_a=True)
+            factor, pivots, rank, _ = scipy.linalg.lapack.dpstrf(schur, tol=1e-10, overwrite_a=True)
             root = np.zeros((len(schur), rank))
-            root[pivots[:rank] - 1] = np.triu(lapack.dtrtri(factor[:rank, :rank])[0])
+            root[pivots[:rank] - 1] = np.triu(scipy.linalg.lapack.dtrtri(factor[:rank, :rank])[0])
         return root * scales[:, None]
 
     def rank(self) -> int:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
+import scipy
 
 from linreg.arrays import EPS, Array, column_norms
 from linreg.solvers.triangle import triangulate
@@ -87,7 +87,7 @@ def find_basis(triangle: Array, columns: int, noise: Array | None = None) -> tup
     noise = RELATIVE_NOISE * norms if noise is None else np.maximum(noise, RELATIVE_NOISE * norms)
     factor = triangle[:columns, :columns]
     if len(factor) == columns > 0:
-        inverse, failed = lapack.dtrtri(factor)
+        inverse, failed = scipy.linalg.lapack.dtrtri(factor)
         with np.errstate(all="ignore"):
             if not failed and noise.dot(np.abs(inverse)).max() < 1:
                 basis = Basis(np.arange(columns), factor, inverse, factor, norms, noise)

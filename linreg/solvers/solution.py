@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import blas, lapack
+import scipy
 
 from linreg.arrays import EPS, Array, column_norms
 from linreg.solvers import exact
@@ -41,7 +41,7 @@ def solve(basis: Basis, response: Array) -> Solution:
     effects, rest = response[: basis.rank], response[basis.rank :]
     coef = np.zeros(len(basis.norms))
     if basis.rank:
-        coef[basis.kept] = blas.dtrsv(basis.factor, effects)
+        coef[basis.kept] = scipy.linalg.blas.dtrsv(basis.factor, effects)
     return Solution(basis, effects, coef, float(rest.dot(rest)))
 
 
@@ -88,7 +88,11 @@ def refine(solution: Solution, nobs: int, measure: Callable[[Array], Misfit]) ->
         return solution
     lengths = column_norms(basis.inverse.T)
     condition = float((lengths * basis.norms[basis.kept]).max())
-    allowed = _LOSS_IF_CHEAP if nobs * basis.rank <= _CHEAP else _LOSS_IF_DEAR
+    # A mean far from 0 is forgiven in a large problem, but not columns that are nearly dependent.
+    is_dear = nobs * basis.rank > _CHEAP and (
+        (lengths * column_norms(basis.factor[1:])).max() <= _LOSS_IF_CHEAP
+    )
+    allowed = _LOSS_IF_DEAR if is_dear else _LOSS_IF_CHEAP
     # The residual loses size / |residual| to cancellation, and so does a weak coefficient.
     if condition <= allowed and solution.size <= allowed * math.sqrt(solution.ssr):
         return solution
@@ -105,8 +109,8 @@ def refine(solution: Solution, nobs: int, measure: Callable[[Array], Misfit]) ->
             trial[:-1, rank], trial[-1, rank] = -effects[0] * inverse[:, 0], 1.0
         misfit = measure(trial)
         if mend_basis:
-            correction = lapack.dpotrf(misfit.gram[:rank, :rank])[0]
-            undo = lapack.dtrtri(correction)[0]
+            correction = scipy.linalg.lapack.dpotrf(misfit.gram[:rank, :rank])[0]
+            undo = scipy.linalg.lapack.dtrtri(correction)[0]
             effects = misfit.gram[rank, :rank] @ undo + effects[0] * correction[:, 0]
             factor, inverse = correction @ factor, inverse @ undo
         move = misfit.gradient[0][:-1, 0] @ inverse

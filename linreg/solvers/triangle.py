@@ -8,7 +8,7 @@ import functools
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.linalg import blas, lapack
+import scipy
 
 from linreg.arrays import Array
 
@@ -22,8 +22,12 @@ def triangulate(matrix: Array, overwrite: bool = False) -> Array:
     if not size:
         return np.zeros((0, columns))
     if size > _WIDE:  # as quick there, and it lets other threads run
-        return np.triu(lapack.dgeqrf(matrix, 64 * columns, overwrite_a=overwrite)[0][:size])
-    packed = lapack.dgeqrt(min(size, _panel(columns)), matrix, overwrite_a=overwrite)[0][:size]
+        return np.triu(
+            scipy.linalg.lapack.dgeqrf(matrix, 64 * columns, overwrite_a=overwrite)[0][:size]
+        )
+    packed = scipy.linalg.lapack.dgeqrt(min(size, _panel(columns)), matrix, overwrite_a=overwrite)[
+        0
+    ][:size]
     return packed * _upper(size, columns) if columns <= 128 else np.triu(packed)
 
 
@@ -42,11 +46,11 @@ def reduce_blocks(blocks: Iterable[Array], width: int) -> Array:
     for block in blocks:
         constant = block[:, 0].copy()
         if shift is None:
-            shift = blas.dgemv(1 / constant.dot(constant), block, constant, trans=1)
+            shift = scipy.linalg.blas.dgemv(1 / constant.dot(constant), block, constant, trans=1)
             shift[0] = 0.0
-        block = blas.dger(-1.0, constant, shift, a=block, overwrite_a=True)
+        block = scipy.linalg.blas.dger(-1.0, constant, shift, a=block, overwrite_a=True)
         if len(triangle) == width <= _WIDE:
-            triangle = lapack.dtpqrt(
+            triangle = scipy.linalg.lapack.dtpqrt(
                 0, min(width, _panel(width)), triangle, block, overwrite_a=True, overwrite_b=True
             )[0]
         else:
