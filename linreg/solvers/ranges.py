@@ -1,0 +1,191 @@
+"""The triangles of many ranges of rows at once. Arrays have the ranges along their last axis.
+
+Cross-products serve where they are as good, and the QR elsewhere. Neither ever subtracts a row, so
+what has left a range leaves no trace. Each range is measured from one of its own rows, so that
+rounding follows its spread and not its size.
+"""
+
+import itertools
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from linreg.arrays import Array
+from linreg.threads import each
+
+# The smallest eigenvalue of a correlation matrix is at least its determinant over e.
+_LEAST_DETERMINANT = 1e-4
+_LEAF, _BATCH_ROWS, _BATCH_NUMBERS = 16, 16_384, 2_000_000
+
+
+class Triangles(NamedTuple):
+    """Of columns less ``shifts`` times the first, which is then the constant."""
+
+    factors: Array
+    shifts: Array
+
+    def take(self, places: Array | slice) -> "Triangles":
+        """Some of them."""
+        return Triangles(self.factors[..., places], self.shifts[..., places])
+
+    def rows(self, shifts: Array) -> Array:
+        """As ranges by rows by columns, measured from other shifts."""
+        rows = self.factors.transpose(2, 0, 1).copy()
+        rows[:, 0] += rows[:, 0, :1] * (self.shifts - shifts).T
+        return rows
+
+
+def triangulate_each(parts: list[Array], shifts: Array) -> Triangles:
+    """From some rows of each range, as ranges by rows by columns."""
+    width = len(shifts)
+    rows = np.hstack(
+        [*parts, np.zeros((shifts.shape[1], max(width - sum(p.shape[1] for p in parts), 0), width))]
+    )
+    return Triangles(np.moveaxis(np.asarray(np.linalg.qr(rows, mode="r")), 0, 2), shifts)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Columns by rows, with the response last. If ``is_centred``, the first is the constant."""
+
+    columns: Array
+    roots: Array | None
+    is_centred: bool
+
+    def _shifts(self, anchors: Array) -> Array:
+        shifts = self.columns.take(anchors, axis=1)
+        shifts[: 1 if self.is_centred else None] = 0.0
+        return shifts
+
+    def _measured(self, places: Array | slice, shifts: Array) -> Array:
+        rows = self.columns[:, places] - shifts
+        return rows if self.roots is None else rows * self.roots[places]
+
+    def groups(self, starts: Array) -> Triangles:
+        """Ranges that follow each other; ``starts`` ends with the number of rows."""
+        shifts, width = self._shifts(starts[:-1]), len(self.columns)
+
+        def products(ends: tuple[int, int]) -> Array:
+            own, sizes = starts[ends[0] : ends[1] + 1], np.diff(starts[ends[0] : ends[1] + 1])
+            rows = self._measured(
+                slice(own[0], own[-1]), np.repeat(shifts[:, slice(*ends)], sizes, axis=1)
+            )
+            sums = np.empty((width, width, len(sizes)))
+            for at, row in enumerate(rows):
+                sums[at, at:] = np.add.reduceat(row * rows[at:], own[:-1] - own[0], axis=1)
+            return sums
+
+        grams = np.concatenate(each(products, _batches(starts)), axis=2)
+        return self._factored(grams, shifts, starts[:-1], starts[1:])
+
+    def windows(self, lows: Array) -> Triangles:
+        """The range from ``lows[i]`` through row i, for each row. ``lows`` never falls.
+
+        Rows are cut into runs so that each window is the end of one run and the start of the next.
+        """
+        following, cuts = np.bincount(lows, minlength=len(lows)).cumsum(), [0]
+        while cuts[-1] < len(lows):
+            cuts.append(following.item(cuts[-1]))
+        starts, width = np.array(cuts), len(self.columns)
+        shifts = np.empty((width, len(lows)))
+        factors = np.empty((width, width, len(lows)))
+
+        def write(runs: Array) -> None:
+            first, sizes, own = (
+                starts[runs],
+                starts[runs + 1] - starts[runs],
+                self._shifts(starts[runs]),
+            )
+            steps = np.arange(sizes.max())
+            is_row, ahead = (
+                steps < sizes[:, None],
+                np.minimum(first[:, None] + steps, len(lows) - 1),
+            )
+            # The rows before each run, the nearest first. A window takes ``reach`` of them.
+            reach = np.maximum(first[:, None] - lows[ahead], 0) * is_row
+            behind = np.maximum(first[:, None] - np.arange(reach.max() + 1), 0)
+            after, before = (self._measured(p, own[:, :, None]) for p in (ahead, behind))
+            before[:, :, 0] = 0.0
+            picks = (reach + behind.shape[1] * np.arange(len(runs))[:, None]).ravel()
+            grams = np.empty((width, width, picks.size))
+            for at in range(width):
+                grams[at, at:] = (after[at] * after[at:]).cumsum(axis=2).reshape(width - at, -1)
+                earlier = (before[at] * before[at:]).cumsum(axis=2).reshape(width - at, -1)
+                grams[at, at:] += earlier.take(picks, axis=1)
+            places = ahead[is_row]
+            grams = grams if is_row.all() else grams[..., is_row.ravel()]
+            found = self._factored(grams, np.repeat(own, sizes, axis=1), lows[places], places + 1)
+            where = slice(places[0], places[-1] + 1) if np.ptp(places) < len(places) else places
+            factors[..., where], shifts[:, where] = found
+
+        each(write, _alike(np.maximum(np.diff(starts), starts[:-1] - lows[starts[:-1]])))
+        return Triangles(factors, shifts)
+
+    def _factored(self, grams: Array, shifts: Array, lows: Array, highs: Array) -> Triangles:
+        """Cholesky's factors of the upper halves, in place; the QR's where those would be poor."""
+        squares = np.array([grams[at, at] for at in range(len(grams))])
+        determinants = np.ones(grams.shape[2])
+        with np.errstate(all="ignore"):
+            for at, row in enumerate(grams):
+                row[:at] = 0.0
+                for earlier in grams[:at]:
+                    row[at:] -= earlier[at] * earlier[at:]
+                is_zero, pivots = squares[at] == 0, np.maximum(row[at], 0)
+                determinants *= pivots / (squares[at] + is_zero) + is_zero
+                row[at:] /= np.sqrt(pivots + is_zero)
+        hard = np.flatnonzero(~(determinants >= _LEAST_DETERMINANT))
+        step = max(1, _BATCH_NUMBERS // (len(grams) * (2 * _LEAF + 20 * len(grams))))
+        for start in range(0, len(hard), step):
+            own = hard[start : start + step]
+            grams[..., own] = self._by_qr(lows[own], highs[own], shifts[:, own]).factors
+        return Triangles(grams, shifts)
+
+    def _by_qr(self, lows: Array, highs: Array, shifts: Array) -> Triangles:
+        """A range is a few rows at each end, and at most two nodes of each level of a tree."""
+        left = np.minimum(-(-lows // _LEAF) * _LEAF, highs)
+        right = np.maximum(highs // _LEAF * _LEAF, left)
+        parts = [self._few(a, b - a, shifts) for a, b in ((lows, left), (right, highs))]
+        lows, highs = -(-left // _LEAF), np.maximum(right // _LEAF, -(-left // _LEAF))
+        for level in self._tree if (lows < highs).any() else ():
+            for nodes, is_odd in ((lows, lows % 2), (highs - 1, highs % 2)):
+                if (is_used := (lows < highs) & (is_odd == 1)).any():
+                    parts.append(level.take(nodes * is_used).rows(shifts) * is_used[:, None, None])
+            lows, highs = (lows + 1) // 2, highs // 2
+        return triangulate_each(parts, shifts)
+
+    def _few(self, starts: Array, counts: Array, shifts: Array) -> Array:
+        steps = np.arange(counts.max())
+        is_row = steps < counts[:, None]
+        rows = self._measured((starts[:, None] + steps) * is_row, shifts[:, :, None]) * is_row
+        return rows.transpose(1, 2, 0)
+
+    @cached_property
+    def _tree(self) -> list[Triangles]:
+        starts = np.arange(self.columns.shape[1] // _LEAF) * _LEAF
+        shifts = self._shifts(starts)
+        levels = [triangulate_each([self._few(starts, 0 * starts + _LEAF, shifts)], shifts)]
+        while (count := levels[-1].shifts.shape[1] // 2 * 2) > 0:
+            first, second = (levels[-1].take(slice(at, count, 2)) for at in (0, 1))
+            levels.append(
+                triangulate_each(
+                    [part.rows(first.shifts) for part in (first, second)], first.shifts
+                )
+            )
+        return levels
+
+
+def _batches(starts: Array) -> list[tuple[int, int]]:
+    """Runs of ranges that have about equally many rows."""
+    cuts = starts.searchsorted(np.arange(0, starts[-1], 2 * _BATCH_ROWS))
+    return list(itertools.pairwise(np.unique([*cuts, len(starts) - 1]).tolist()))
+
+
+def _alike(sizes: Array) -> list[Array]:
+    """Batches of runs whose sizes are within a factor of two, so that padding them costs little."""
+    classes, batches = np.frexp(sizes)[1], []
+    for power in np.unique(classes).tolist():
+        runs, step = np.flatnonzero(classes == power), max(1, _BATCH_ROWS >> power)
+        batches += [runs[start : start + step] for start in range(0, len(runs), step)]
+    return batches
