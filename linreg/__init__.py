@@ -43,6 +43,7 @@ from linreg.results.inferential import InferentialResult
 from linreg.results.influence import Influence
 from linreg.results.instrumental import InstrumentalResult
 from linreg.results.least_squares import LeastSquaresResult
+from linreg.results.many import GroupFits, RollingFits
 from linreg.results.penalized import PenalizedResult
 from linreg.results.prediction import Prediction
 from linreg.results.robust import QuantileResult, RobustResult
@@ -66,6 +67,7 @@ __all__ = [
     "DataError",
     "Diagnostics",
     "FormulaError",
+    "GroupFits",
     "HypothesisTest",
     "InferentialResult",
     "Influence",
@@ -89,6 +91,7 @@ __all__ = [
     "Result",
     "RobustModel",
     "RobustResult",
+    "RollingFits",
     "Search",
     "SeveralResults",
     "UnavailableError",

@@ -83,7 +83,7 @@ def basis_of(
     if any(variable.precision for variable in design.variables):
         # A column was rounded at its full size, before any effects were taken from it.
         sizes = column_norms(transform.totals(reduction).triangle[:, design.columns])
-        stored = _storage_precision(design) * sizes
+        stored = storage_precision(design) * sizes
         noise = stored if noise is None else noise + stored
     if not design.intercept:
         triangle = triangulate(triangle[:, 1:])
@@ -106,7 +106,7 @@ def _without_references(design: Design, triangle: Array, noise: Array) -> tuple[
     return find_basis_in_order(triangle, np.append(np.sort(trial.kept), trial.aliased), noise)
 
 
-def _storage_precision(design: Design) -> Array:
+def storage_precision(design: Design) -> Array:
     """A product is computed in float64, so only a column used as it is has a coarser rounding."""
     precision = np.zeros(len(design.names))
     for piece in design.pieces:

@@ -6,17 +6,19 @@ from typing import Any
 from linreg.choices import (
     Beneath,
 )
-from linreg.errors import OptionError
+from linreg.errors import LimitError, OptionError
 from linreg.options import choice, fraction, public, whole
 from linreg.render.table import FormattedTable
 from linreg.results.base import Result
 from linreg.results.bootstrap import BootstrapResult
-from linreg.results.comparison import Layout, side_by_side
+from linreg.results.comparison import Layout, ModelColumn, side_by_side
+from linreg.results.many import GroupFits, ManyFits
 from linreg.results.search import Search
 from linreg.results.several import SeveralResults
 
 Names = str | Sequence[str]
-Fitted = Result | BootstrapResult | Search | SeveralResults[Any]
+_MOST_GROUPS = 1000
+Fitted = Result | GroupFits | BootstrapResult | Search | SeveralResults[Any]
 
 
 @public
@@ -40,7 +42,7 @@ def compare(
     Parameters
     ----------
     results : list or dict of results
-        Of any kind. A dict's keys name the columns. Several responses or quantiles get a column
+        Of any kind. A dict's keys name the columns. Groups, responses and quantiles get a column
         each, a search gives its best model, and a bootstrap its own errors, stars and intervals.
     *more
         Results may also be given one by one.
@@ -77,25 +79,11 @@ def compare(
     ---------------------------------------
     ...
     """
-    given: Any = results
-    if more or not isinstance(given, Iterable) or isinstance(given, SeveralResults):
-        given = [given, *more]
-    named = given.items() if isinstance(given, Mapping) else ((None, each) for each in given)
-    headers: list[str] = []
-    fits: list[Result | BootstrapResult] = []
-    for name, each in named:
-        each = each.best if isinstance(each, Search) else each
-        for part, result in each.items() if isinstance(each, SeveralResults) else [(None, each)]:
-            if not isinstance(result, Result | BootstrapResult):
-                raise OptionError(
-                    f"compare takes results, not a {type(result).__name__}. Call .fit() on a model."
-                )
-            fits.append(result)
-            own = str(name) if part is None else f"{name}: {part}"
-            headers.append(f"({len(fits)})" if name is None else own)
-    if not fits or (names is not None and len(names) != len(fits)):
+    digits = whole("digits", digits, 1, 16)
+    headers, columns = _columns([results, *more] if more else results, digits)
+    if not columns or (names is not None and len(names) != len(columns)):
         raise OptionError(
-            f"compare needs one result or more, and a name for each; there are {len(fits)} columns."
+            f"compare needs one result or more, and a name for each of its {len(columns)} columns."
         )
     layout = Layout(
         rename or {},
@@ -104,15 +92,48 @@ def compare(
         _listed(order),
         choice("show", show, Beneath | None),
         choice("stars", stars, (True, False)),
-        whole("digits", digits, 1, 16),
+        digits,
         fraction("alpha", alpha),
     )
-    columns = [result._column(layout.digits) for result in fits]
     return FormattedTable(
         side_by_side(
             columns, list(map(str, headers if names is None else names)), layout, caption, label
         )
     )
+
+
+def _columns(given: Any, digits: int) -> tuple[list[str], list[ModelColumn]]:
+    """The header and the column of each fit."""
+    if not isinstance(given, Iterable) or isinstance(given, SeveralResults | ManyFits):
+        given = [given]
+    headers: list[str] = []
+    columns = []
+    for name, each in given.items() if isinstance(given, Mapping) else ((None, e) for e in given):
+        for part, column in _parts(each, digits):
+            columns.append(column)
+            if name is None:
+                headers.append(str(part) if isinstance(each, GroupFits) else f"({len(columns)})")
+            else:
+                headers.append(str(name) if part is None else f"{name}: {part}")
+    return headers, columns
+
+
+def _parts(fitted: object, digits: int) -> list[tuple[object, ModelColumn]]:
+    if isinstance(fitted, GroupFits):
+        if len(fitted) > _MOST_GROUPS:
+            raise LimitError(
+                f"A table can hold {_MOST_GROUPS} groups, not {len(fitted):,}. Use tidy()."
+            )
+        return list(fitted._columns(digits))
+    if isinstance(fitted, SeveralResults):
+        return [(key, result._column(digits)) for key, result in fitted.items()]
+    result = fitted.best if isinstance(fitted, Search) else fitted
+    if not isinstance(result, Result | BootstrapResult):
+        raise OptionError(
+            f"compare takes results, not a {type(result).__name__}. Call .fit() on a model, or "
+            "take one window with [label]."
+        )
+    return [(None, result._column(digits))]
 
 
 def _listed(names: Names) -> Sequence[str]:

@@ -5,19 +5,25 @@ from typing import Any
 
 from linreg.choices import (
     CovType,
+    ManyCovType,
     Method,
     Missing,
     WeightType,
 )
 from linreg.covariance.choose import CovarianceChoice
+from linreg.covariance.grouping import split_groups
 from linreg.data.kinds import Clusters, Data, PerRow, Time
-from linreg.errors import OptionError
+from linreg.errors import OptionError, UnavailableError, count, listing, warn
 from linreg.fit.estimators import solve_by
+from linreg.fit.groups import fit_groups
 from linreg.fit.observations import Observations
 from linreg.fit.troubles import warn_of_troubles
-from linreg.models.base import Model, specify
+from linreg.fit.windows import Window, Windows
+from linreg.models.base import Model, private, specify
 from linreg.options import choice, public, whole
 from linreg.results.least_squares import LeastSquaresResult
+from linreg.results.many import GroupFits, RollingFits
+from linreg.selection.validation import learned_beyond_span
 
 
 @public
@@ -70,6 +76,84 @@ class LeastSquaresModel(Model):
         result.loss_history = losses
         warn_of_troubles(observed.estimate)
         return result
+
+    def fit_by(self, groups: Clusters, cov_type: ManyCovType | None = None) -> GroupFits:
+        """Fit each group on its own, with the levels and knots of the whole data.
+
+        Parameters
+        ----------
+        groups : str, Series, array or list of these
+            Each row's group; with a list, the combinations.
+        cov_type : {"nonrobust", "HC0", "HC1", "HC2", "HC3", "HC4"}, optional
+            By default classical, or HC1 for sampling weights.
+
+        Examples
+        --------
+        >>> ols("mpg ~ weight", auto).fit_by("origin").rsquared.round(2).tolist()
+        [0.72, 0.26, 0.32]
+        """
+        ways, spec = split_groups(private(groups)), self._spec
+        kind, unit = self._kind_for_many(cov_type), spec.plan.layout.unit
+        if cov_type is None and unit and not any(isinstance(w, str) and w == unit for w in ways):
+            raise OptionError(
+                f"fit_by cannot cluster by {unit!r} within each group. Name another cov_type, or "
+                "fit each group with subset=."
+            )
+        solved, variances, keys, lost = fit_groups(spec.design, spec.checked_rows(), ways, kind)
+        fits = GroupFits(self, solved, variances, keys, kind, ways)
+        ungrouped = [f"The group is missing in {count(lost, 'row')}, left out."] if lost else []
+        if troubles := [*ungrouped, *fits._troubles()]:
+            warn(" ".join(troubles))
+        return fits
+
+    def fit_rolling(
+        self,
+        window: Window = None,
+        min_rows: int | None = None,
+        cov_type: ManyCovType | None = None,
+    ) -> RollingFits:
+        """Fit the window that ends at each row, in order of ``time`` and within each ``unit``.
+
+        Parameters
+        ----------
+        window : int or str, optional
+            A number of complete rows, or a span of dates such as ``"90D"``. By default each window
+            has all the rows so far.
+        min_rows : int, optional
+            A window with fewer is NaN. By default the whole number of rows, or else one more than
+            there are coefficients.
+        cov_type
+            As for ``fit_by``.
+
+        Examples
+        --------
+        >>> ols("mpg ~ weight", auto).fit_rolling(60).params.iloc[-1].round(3).tolist()
+        [54.112, -0.009]
+        """
+        kind, sample = (
+            self._kind_for_many(cov_type),
+            self._spec.checked_rows().in_memory("fit_rolling"),
+        )
+        fits = RollingFits(self, Windows.of(sample, window, min_rows), kind)
+        troubles = fits._troubles()
+        if learned := learned_beyond_span(sample.design):
+            troubles.append(
+                f"{listing(learned)} learned from all the rows, later ones too, so the forecasts "
+                "are not wholly out of sample. Give knots and constants as numbers."
+            )
+        if troubles:
+            warn(" ".join(troubles))
+        return fits
+
+    def _kind_for_many(self, cov_type: ManyCovType | None) -> str:
+        design = self._spec.design
+        if design.absorbed or self._settings or not design.names:
+            raise UnavailableError(
+                "Many fits are for ols and wls with a term, and no absorbed effects. "
+                "Write those with C()."
+            )
+        usual = "HC1" if self._spec.plan.layout.weight_type == "sampling" else "nonrobust"
+        return choice("cov_type", cov_type, ManyCovType | None) or usual
 
     def _result(
         self,

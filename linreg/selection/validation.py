@@ -108,6 +108,12 @@ def search_errors(
     return errors[:reached]
 
 
+def learned_beyond_span(design: Design) -> list[str]:
+    """The variables that learn from the rows, if that changes more than shifts and stretches."""
+    learning = [variable.label for variable in design.variables if variable.learned]
+    return [] if _span_is_fixed(design) else learning
+
+
 def _learns(design: Design) -> bool:
     if design.variables[0].learned:
         raise UnavailableError(

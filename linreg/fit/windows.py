@@ -1,0 +1,82 @@
+"""Fits of the window that ends at each row."""
+
+import datetime
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from linreg.arrays import Array
+from linreg.errors import OptionError
+from linreg.fit.many import Fits, Ranges, check_size, rows_of
+from linreg.options import whole
+from linreg.rows.sample import Sample
+
+Window = int | str | datetime.timedelta | None
+
+
+class Windows(NamedTuple):
+    """``sample`` is in order of unit and time."""
+
+    sample: Sample
+    ranges: Ranges
+    firsts: Array  # the first row of each row's unit
+    is_full: Array  # whether a window has the least number of rows
+
+    @classmethod
+    def of(cls, sample: Sample, window: Window, min_rows: int | None) -> "Windows":
+        """Check the user's arguments, and find each window."""
+        unit, time, _ = sample.layout
+        rows, least = np.arange(len(sample)), len(sample.design.names) + 1
+        firsts = np.zeros(len(sample), np.intp)
+        if unit or time:
+            sample = sample.take(np.argsort(sample.timeline.keys, kind="stable"))
+            firsts = np.maximum.accumulate(rows * (np.diff(sample.timeline.units, prepend=-1) != 0))
+        if isinstance(window, str | datetime.timedelta):
+            lows = _within_span(sample, window)
+        elif window is None:
+            lows = firsts
+        else:
+            least = whole("window", window, len(sample.design.names))
+            lows = np.maximum(rows + 1 - least, firsts)
+        if min_rows is not None:
+            least = whole("min_rows", min_rows, 1, least if isinstance(window, int) else None)
+        if not (is_full := rows + 1 - lows >= least).any():
+            raise OptionError(f"No window has {least:,} rows. Change window, or lower min_rows.")
+        return cls(sample, Ranges(lows, rows + 1), firsts, is_full)
+
+    def fit(self, kind: str) -> tuple[Fits, Array]:
+        """The fits, and their coefficients' variances."""
+        sample, (lows, highs) = self.sample, self.ranges
+        check_size(sample.design, len(sample))
+        fits = Fits.of(sample.design, rows_of(sample).windows(lows), self.ranges.counts(sample))
+        fits.refine(sample, self.ranges, self.is_full)
+        if kind == "nonrobust":
+            return fits, fits.classical_variances()
+        full = np.flatnonzero(self.is_full)
+        return fits, fits.robust_sums(sample, Ranges(lows[full], highs[full]), full, kind)
+
+
+def _within_span(sample: Sample, window: str | datetime.timedelta) -> Array:
+    """The first row that is later than each row's time less the span."""
+    times = sample.timeline.times if isinstance(sample.layout.time, str) else None
+    times = times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
+    if not isinstance(times, pd.DatetimeIndex):
+        raise OptionError(
+            f"window={window!r} needs dates: give the model time=, or a number of rows."
+        )
+    try:
+        span = (
+            pd.Timedelta(window)
+            if isinstance(window, datetime.timedelta) or not window.isdigit()
+            else pd.NaT
+        )
+    except ValueError:
+        span = pd.NaT
+    if span is pd.NaT or span <= pd.Timedelta(0):
+        raise OptionError(
+            f"window must be a number of rows or a span such as '90D', not {window!r}."
+        )
+    line = sample.timeline
+    earliest = times.searchsorted(times - span, "right")[line.ranks]
+    return line.keys.searchsorted(line.keys - line.ranks + earliest)

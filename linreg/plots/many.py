@@ -1,0 +1,76 @@
+"""One coefficient across many fits."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linreg.arrays import Array
+from linreg.errors import LimitError
+from linreg.extras import require
+from linreg.plots import canvas
+from linreg.plots.canvas import COLOURS, POINTS
+from linreg.plots.estimates import forest
+from linreg.rows.sample import Sample
+
+_MOST_NAMED, _MOST_POINTS = 50, 2000
+
+
+def key_text(key: Any) -> str:
+    """A group's key as a label."""
+    return ", ".join(map(str, key)) if isinstance(key, tuple) else str(key)
+
+
+def across_groups(ax: Any, keys: pd.Index, values: Array, limits: Array, label: str) -> Any:
+    """By name if they are few, and otherwise in order of the estimate."""
+    names = ", ".join(str(name or "group") for name in keys.names)
+    if len(keys) <= _MOST_NAMED:
+        return canvas.describe(
+            forest(ax, list(map(key_text, keys)), values, limits, label), "", label, names
+        )
+    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+    ranks = np.unique(np.linspace(0, len(order) - 1, min(len(order), _MOST_POINTS)).astype(int))
+    ax = canvas.one_panel(ax)
+    canvas.guide(ax)
+    ax.vlines(ranks + 1, *limits[:, order[ranks]], color=POINTS, alpha=0.25, linewidth=0.6)
+    ax.plot(ranks + 1, values[order[ranks]], ".", color=POINTS, markersize=3)
+    return canvas.describe(ax, "", f"{names}, ranked by the estimate", label)
+
+
+def through_time(
+    ax: Any, sample: Sample, firsts: Array, values: Array, limits: Array, label: str
+) -> Any:
+    """A line with its band for each unit."""
+    (unit, time, _), starts = sample.layout, np.unique(firsts)
+    if len(starts) > len(COLOURS):
+        raise LimitError(
+            f"There are {len(starts):,} units, and up to {len(COLOURS)} can be told apart. "
+            "Choose some with subset=."
+        )
+    x = np.arange(len(sample)) - firsts + 1
+    if isinstance(time, str):
+        times = sample.timeline.times
+        x = (times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times)[
+            sample.timeline.ranks
+        ]
+    ax = canvas.one_panel(ax)
+    canvas.guide(ax)
+    for start, colour in zip(starts, COLOURS):
+        own = firsts == start
+        line = ax.plot(x[own], values[own], color=colour, linewidth=1.3)[0]
+        ax.fill_between(
+            x[own],
+            *limits[:, own],
+            color=colour,
+            alpha=0.2,
+            linewidth=0,
+            rasterized=len(x) > _MOST_POINTS,
+        )
+        if unit:
+            canvas.legend(ax, [(line, f"{unit} = {sample.column(unit)[start]}")])
+    if isinstance(x, pd.DatetimeIndex):
+        formatter = require("matplotlib.dates").ConciseDateFormatter
+        ax.xaxis.set_major_formatter(formatter(ax.xaxis.get_major_locator()))
+    return canvas.describe(
+        ax, "", f"{time if isinstance(time, str) else 'Row'} at the window's end", label
+    )

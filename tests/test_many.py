@@ -1,0 +1,158 @@
+"""Fits by group and by window, each held to the single fit of its rows."""
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+
+from linreg import compare, ols
+from tests.support import close, panel, refused, warned
+
+
+def same(fits, key, want, rtol=1e-9):
+    close([fits.params.loc[key], fits.bse.loc[key]], [want.params, want.bse], rtol)
+    close(
+        [fits.nobs[key], fits.rsquared[key], fits.rse[key]],
+        [want.nobs, want.rsquared, want.rse],
+        rtol,
+    )
+
+
+@pytest.mark.parametrize("cov_type", [None, "HC0", "HC1", "HC3", "HC4"])
+@pytest.mark.parametrize(
+    "options", [{}, {"weights": "w"}, {"weights": "n", "weight_type": "frequency"}]
+)
+@pytest.mark.parametrize("formula", ["y ~ x * h + offset(z)", "y ~ 0 + x + z"])
+def test_each_group_is_its_single_fit(formula, options, cov_type):
+    data = panel().assign(x=lambda d: d.x.mask(d.index % 17 == 0), n=lambda d: 1 + d.index % 3)
+    for source in (data, lambda: [data[:3], data[3:200], data[200:]]):
+        fits = ols(formula, source, **options).fit_by("g", cov_type)
+        for key, part in data.groupby("g"):
+            want = ols(formula, part, **options).fit(cov_type=cov_type)
+            same(fits, key, want)
+        close(fits.tidy().loc[key].iloc[:, :6], want.tidy(), 1e-8)
+        close(fits[key].tidy(), want.tidy(), 1e-8)
+        close(fits.predict(data)[data.g == key], want.predict(part))
+
+
+def test_combinations_dask_and_compare():
+    data = panel().assign(g=lambda d: d.g.mask(d.index < 2))
+    for source in (dd.from_pandas(data, npartitions=3), data):
+        with warned("missing in 2 rows"):
+            fits = ols("y ~ x", source).fit_by(["g", "h"])
+        want = ols("y ~ x", data.query("g == 'b' and h == 'w'")).fit()
+        same(fits, ("b", "w"), want)
+    close(fits.resid[want.resid.index], want.resid)
+    assert fits.resid[:2].isna().all() and len(fits.glance()) == 12
+    by_one = ols("y ~ x", data).fit_by("h")
+    assert compare(by_one).as_csv() == compare({key: by_one[key] for key in by_one}).as_csv()
+    with warned("has no fit"):
+        assert np.isnan(by_one.predict({"x": 1, "h": "new"})[0])
+    with refused("no group 'q'"):
+        by_one["q"]
+
+
+def test_what_a_group_cannot_estimate_is_nan():
+    data = panel().query("not (g == 'a' and h == 'u') and not (g == 'b' and h == 'w')")
+    data = pd.concat([data, panel(1).assign(g="e")], ignore_index=True)
+    with warned("In 3 groups ('a', 'b', 'e')") as caught:
+        fits = ols("y ~ h + x", data).fit_by("g")
+    assert len(caught) == 1
+    assert fits.params.isna().astype(int).sum(axis=1).tolist() == [3, 1, 0, 0, 4]
+    for key in "ab":
+        want = ols("y ~ h + x", data[data.g == key]).fit()
+        close(
+            [fits.params.loc[key, "x"], fits.bse.loc[key, "x"]], [want.params["x"], want.bse["x"]]
+        )
+        close(fits.fittedvalues[data.g == key], want.fittedvalues)
+    with warned("cannot estimate"):
+        assert fits.predict({"g": "a", "h": ["u", "v"], "x": 1}).isna().tolist() == [True, False]
+
+
+def series(rows=3000):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"t": 2e5 + np.arange(rows), "x": rng.normal(size=rows)})
+    data["year"], data["walk"] = 1990 + data.index % 30, 1e6 + rng.normal(size=rows).cumsum()
+    data["y"] = data.x + data.t / 7 + rng.normal(size=rows)
+    data["spiked"], data["w"] = data.x.mask(data.index == 700, 1e9), rng.uniform(0.5, 2, rows)
+    return data.assign(k=data.index // 100)
+
+
+HARD = [
+    "year + I(year**2)",
+    "x + t + I(t**2)",
+    "walk + x",
+    "spiked",
+    "year + I(year**2) + I(year**3) + I(year**4)",
+]
+
+
+@pytest.mark.parametrize("right", HARD)
+def test_nine_digits_where_they_are_hard_to_keep(right):
+    data, formula = series(1000), f"I(y + spiked) ~ {right}"
+    model = ols(formula, data, weights="w")
+    rolling, expanding, groups = (
+        model.fit_rolling(100),
+        model.fit_rolling(min_rows=50),
+        model.fit_by("k"),
+    )
+    for end in (99, 350, 699, 700, 799, 800, 801, 999):
+        same(rolling, end, ols(formula, data[end - 99 : end + 1], weights="w").fit())
+        same(expanding, end, ols(formula, data[: end + 1], weights="w").fit())
+        same(groups, end // 100, ols(formula, data[data.k == end // 100], weights="w").fit())
+    assert rolling.params[:99].isna().all(axis=None)
+
+
+@pytest.mark.parametrize("window", [25, "90D", None])
+@pytest.mark.parametrize("cov_type", [None, "HC3"])
+def test_windows_follow_time_within_units(window, cov_type):
+    days = np.random.default_rng(0).integers(1, 6, 400).cumsum()
+    data = panel(400).assign(
+        day=pd.Timestamp("2020") + pd.to_timedelta(days, "D"), u=lambda d: d.index % 7 // 5
+    )
+    data["x"] = data.x.mask(data.index % 13 == 0)
+    fits = ols("y ~ x + z", data.sample(frac=1, random_state=0), unit="u", time="day").fit_rolling(
+        window, 5, cov_type
+    )
+    forecasts = fits.predict()
+    for _, rows in data.dropna().groupby("u"):
+        assert np.isnan(forecasts[rows.index[0]])
+        for at in range(9, len(rows) - 1, 11):
+            past = rows[: at + 1]
+            past = (
+                past[past.day > past.day.iloc[-1] - pd.Timedelta(window)]
+                if window == "90D"
+                else past[-(window or 999) :]
+            )
+            if len(past) >= 5:
+                same(fits, past.index[-1], want := ols("y ~ x + z", past).fit(cov_type=cov_type))
+                close(forecasts[rows.index[at + 1]], want.predict(rows[at + 1 : at + 2]))
+    close(fits[past.index[-1]].params, want.params)
+    assert len(fits.plot("z").lines) == 3
+
+
+def test_a_rolling_fit_never_sees_later_rows():
+    data = series(300)
+    changed = data.assign(
+        x=data.x.mask(data.index >= 200, 50 * data.x), y=data.y.mask(data.index >= 200, -data.y)
+    )
+    first, second = (ols("y ~ x", d).fit_rolling(30) for d in (data, changed))
+    assert first.params[:200].equals(second.params[:200])
+    close(*(ols("y ~ poly(x, 2)", d).fit_rolling(30).predict()[:200] for d in (data, changed)))
+    with warned("later ones too"):
+        ols("y ~ ns(x, df=2)", data).fit_rolling(100)
+
+
+def test_what_is_refused():
+    data = panel()
+    for call, phrase in [
+        (lambda: ols("y ~ x | g", data).fit_by("h"), "C()"),
+        (lambda: ols("y ~ x", data, unit="firm").fit_by("h"), "cannot cluster"),
+        (lambda: ols("y ~ x", data).fit_by("h", "HAC"), "not known"),
+        (lambda: ols("y ~ x", data).fit_rolling("90D"), "needs dates"),
+        (lambda: ols("y ~ x", data).fit_rolling(601), "No window"),
+        (lambda: ols("y ~ x", data).fit_rolling(20, 30), "min_rows"),
+        (lambda: ols("y ~ x", lambda: [data]).fit_rolling(20), "chunks"),
+    ]:
+        with refused(phrase):
+            call()
