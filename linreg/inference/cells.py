@@ -131,6 +131,7 @@ def cells(
     for name, axis in zip(inner, axes[len(names) - len(inner) :]):
         if set(axis.columns) & set(absorbed_columns(design)):
             raise _absorbed(name)
+    _require_outer(grid, set(columns))
     if math.prod(len(axis.settings) for axis in axes) * len(design.names) > 25 * MOST_POINTS:
         raise _too_large()
     keys = list(itertools.product(*(axis.settings for axis in axes)))
@@ -146,6 +147,19 @@ def cells(
     notes += [f"{name} is held at {(at or {})[name]}." for name in rest if name not in listed]
     kept = [key[: len(names)] for key in itertools.compress(keys, np.ravel(exists))]
     return Cells(names, len(names) - len(inner), kept, rows[exists], offset[exists], notes)
+
+
+def _require_outer(grid: Grid, columns: set[str]) -> None:
+    """Labels that recur in only some outer levels would each be averaged over different ones."""
+    for outer, inner in grid.nests:
+        names = [grid.axes[at].columns[0] for at in (outer, inner)]
+        seen = grid.counts[min(outer, inner), max(outer, inner)] > 0
+        recurs = (seen.sum(axis=0 if outer < inner else 1) > 1).any()
+        if names[1] in columns and names[0] not in columns and recurs and not seen.all():
+            raise OptionError(
+                f"{names[1]!r} is nested in {names[0]!r}, so its levels have a mean only within "
+                f"those. Pass by={names[0]!r}."
+            )
 
 
 def describe(

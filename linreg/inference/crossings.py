@@ -95,9 +95,10 @@ def significant_ranges(line: Line, alpha: float) -> list[tuple[float, float, str
     return found
 
 
-def calibrated_column(grid: Grid, given: str | None) -> str:
+def calibrated_column(grid: Grid, given: str | None, has_ones: bool) -> str:
     """The numeric column that the user means."""
     numeric = [*grid.means, *(axis.label for axis in grid.axes if not axis.variables)]
+    numeric = [name for name in numeric if not (has_ones and name == "const")]
     if given is None and len(numeric) == 1:
         return numeric[0]
     if given is None or given not in numeric:

@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from linreg.arrays import Array, ratio
-from linreg.errors import DataError, UnavailableError
+from linreg.choices import Scale
+from linreg.errors import DataError, UnavailableError, count, warn
+from linreg.fit.estimate import Estimate
 from linreg.fit.observations import Observations
-from linreg.inference.response import Inverse
+from linreg.inference.response import Inverse, inverse, require_positive_bases
 from linreg.options import fraction
 
 _NODES = 16
@@ -29,6 +31,7 @@ class Smearing(NamedTuple):
     def of(cls, observed: Observations) -> "Smearing":
         """From the rows."""
         sample = observed.rows.in_memory("A mean on the scale of the response")
+        require_positive_bases(sample)
         resid = _alike(observed)
         shares = np.ones(len(resid)) if sample.shares is None else sample.shares
         size, diagonal, beside = np.abs(resid).max(), [], [0.0]
@@ -48,7 +51,15 @@ class Smearing(NamedTuple):
         """Duan's estimate of the response's mean: the average of ``inverse(centre + error)``."""
         parts = (w * inverse(centres + spread * node, True) for node, w in zip(*self))
         total = np.sum(list(parts), axis=0)
-        return np.where(np.isfinite(total), total, np.nan)
+        # Near the pole of a negative power, one residual would decide the mean.
+        edges = [inverse(centres + 1.25 * spread * node, True) for node in self.nodes[[0, -1]]]
+        is_known = np.isfinite([total, *edges]).all(axis=0)
+        if lost := int(np.atleast_2d(~is_known & ~np.isnan(centres))[0].sum()):
+            warn(
+                f"The mean of {inverse.name} is NaN in {count(lost, 'row')}: undoing the transform "
+                "takes some errors to infinity there. Use a log, or quantreg for the median."
+            )
+        return np.where(is_known, total, np.nan)
 
 
 class Conformal(NamedTuple):
@@ -75,7 +86,8 @@ class Conformal(NamedTuple):
         sizes, coef = np.abs(errors[rows]), np.zeros(len(fit.design.names))
         indices = [observed.fitted]
         lines, misfit = _broken_lines([indices[0][rows]], sizes)
-        if fit.df_model > 1 and len(rows) >= _ROWS_FOR_EACH * fit.basis.rank > 0:
+        indexed = fit.df_model + bool(fit.design.offsets)
+        if indexed > 1 and len(rows) >= _ROWS_FOR_EACH * fit.basis.rank > 0:
             columns = fit.basis.project(sample.take(rows).matrix()[:, fit.design.columns])
             slopes = _log_spread(np.column_stack([np.ones(len(rows)), columns]), sizes)[0][1:]
             coef[fit.basis.kept] = fit.basis.inverse @ slopes
@@ -105,6 +117,11 @@ class Conformal(NamedTuple):
         return self.quantiles[:, place, None] * np.exp(logs)
 
 
+def widening(fit: Estimate, leverage: Array) -> Array:
+    """Of a conformal interval, for a row so far away that its error is larger than those seen."""
+    return np.sqrt(np.fmax((1 + leverage) / (1 + 3 * fit.parameters / fit.nobs), 1))
+
+
 def _alike(observed: Observations) -> Array:
     """The residuals, as those of rows of weight 1 if the weights are precisions."""
     is_precision = observed.sample.weights is not None and observed.sample.shares is None
@@ -113,8 +130,8 @@ def _alike(observed: Observations) -> Array:
 
 def _broken_lines(indices: list[Array], sizes: Array) -> tuple[list[Array], float]:
     """A line in each index, whose sum is the log of the spread; and the misfit."""
-    count = min(1 + len(sizes) // _ROWS_FOR_EACH, _MOST_KNOTS)
-    levels = 0.5 - 0.49 * np.cos(np.linspace(0, math.pi, count))  # closer where a log bends most
+    number = min(1 + len(sizes) // _ROWS_FOR_EACH, _MOST_KNOTS)
+    levels = 0.5 - 0.49 * np.cos(np.linspace(0, math.pi, number))  # closer where a log bends most
     knots = [np.unique(np.quantile(index, levels)) for index in indices]
     columns = [np.interp(x, own, one) for x, own in zip(indices, knots) for one in np.eye(len(own))]
     heights, misfit = _log_spread(np.transpose(columns), sizes)
@@ -149,6 +166,13 @@ class Errors:
     """Both summaries of a fit, each made when it is first needed or else read from a file."""
 
     observed: Observations
+
+    def inverse(self, scale: Scale) -> Inverse:
+        """The way back to the response, if its signs allow one."""
+        undo = inverse(self.observed.estimate.design, scale)
+        if undo.bases:
+            _ = self.smearing  # which is made, and saved, only if they do
+        return undo
 
     @cached_property
     def smearing(self) -> Smearing:

@@ -1,8 +1,10 @@
 """Marginal means and their contrasts, as R's emmeans gives them."""
 
 import math
+import re
 import string
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,7 +89,8 @@ def planned(cells: Cells, contrasts: Mapping[str, Mapping[Any, float]] | str) ->
         else:
             names, weights = list(contrasts), np.zeros((len(contrasts), len(levels)))
             for row, given in zip(weights, contrasts.values()):
-                if not isinstance(given, Mapping) or not given:
+                is_weights = isinstance(given, Mapping) and len(given) > 0
+                if not (is_weights and all(isinstance(w, Real) for w in given.values())):
                     raise OptionError(
                         "A contrast is a dict of weights: {'name': {'a': 1, 'b': -1}}."
                     )
@@ -96,6 +99,21 @@ def planned(cells: Cells, contrasts: Mapping[str, Mapping[Any, float]] | str) ->
             raise OptionError("contrasts needs one contrast or more, with finite weights.")
         parts.append(([(name,) for name in names], weights))
     return _gathered(cells, parts)
+
+
+def trend_order(cells: Cells, is_listed: bool) -> list[str]:
+    """A note of the order of text levels. That of the alphabet is refused unless it was listed."""
+    levels = list(map(cells.level, cells.families()[0]))
+    if not all(isinstance(level, str) for level in levels):
+        return []
+    numbers = [int(found[0]) for level in levels if (found := re.match(r"\d+", level))]
+    is_numbered = len(numbers) == len(levels) and numbers == sorted(set(numbers))
+    if not (is_listed or is_numbered) and len(levels) > 2 and levels == sorted(levels):
+        raise OptionError(
+            f"A trend needs the order of {listing(levels)}, which may be only the alphabet's. "
+            f"List the levels in order, as at={{{cells.names[-1]!r}: [...]}}."
+        )
+    return [f"The levels are equally spaced, in the order {listing(levels, 12)}."]
 
 
 def _trends(levels: list[Any]) -> Array:

@@ -14,6 +14,7 @@ from linreg.data.table import ColumnTable
 from linreg.design.design import Design
 from linreg.errors import UnavailableError
 from linreg.options import choice
+from linreg.rows.sample import Sample
 from linreg.variables.interpreter import Interpreter
 from linreg.variables.state import LearnedState
 
@@ -34,6 +35,7 @@ class Inverse(NamedTuple):
 
     name: str
     steps: tuple[Step, ...] = ()
+    bases: tuple[ast.expr, ...] = ()  # of whole powers, which are undone as if they were positive
 
     def __call__(self, values: Array, is_mean: bool = False) -> Array:
         """What is below 0 under a root stands for 0, unless it is a part of a mean."""
@@ -83,15 +85,30 @@ def inverse(design: Design, scale: Scale = "response") -> Inverse:
         return float(Interpreter(recipe, ColumnTable({}, 0), LearnedState("replay")).value(part))
 
     steps: list[Step] = []
+    bases = []
     while (peeled := _peel(node, constant)) is not None:
         node, more = peeled
         steps += more
+        if any(kind == "power" and amount != 1 and 1 / amount % 1 == 0 for kind, amount in more):
+            bases.append(node)
     if not steps and any(isinstance(part, ast.Call) for part in ast.walk(node)):
         raise UnavailableError(
             f"{variable.label} cannot be undone: scale='response' knows logs, roots, powers and "
             "arithmetic with constants. Transform the predictions yourself."
         )
-    return Inverse(ast.unparse(node).replace("`", ""), tuple(steps))
+    return Inverse(ast.unparse(node).replace("`", ""), tuple(steps), tuple(bases))
+
+
+def require_positive_bases(sample: Sample) -> None:
+    """Refuse a response whose sign a power has lost, or turned into a pole."""
+    variable = sample.design.variables[0]
+    for base in inverse(sample.design).bases:
+        rows = Interpreter(variable.recipe, sample.table, LearnedState("replay")).value(base)
+        if (np.asarray(rows.values, float)[sample.positions] < 0).any():
+            raise UnavailableError(
+                f"{variable.label} cannot be undone, since {ast.unparse(base)} has negative "
+                "values. Model a response that is positive, or use scale='model'."
+            )
 
 
 def _peel(

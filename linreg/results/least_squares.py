@@ -382,7 +382,12 @@ class LeastSquaresResult(InferentialResult):
         given = np.ravel(y)
         if given.dtype.kind not in "fiu" or not len(given):
             raise OptionError(f"y must be one number or more, not {y!r}.")
-        column = crossings.calibrated_column(grid, variable)
+        plan = self._spec.plan
+        column = crossings.calibrated_column(
+            grid, variable, bool(plan.matrices and plan.matrices.has_ones)
+        )
+        if weight is None and plan.weights is not None and plan.layout.weight_type == "precision":
+            raise OptionError("The fit is weighted. Give the weight of a reading as weight=.")
         new = Sample(fit.design, ColumnTable({}, 1), [])
         noise = noise_variance(
             fit, new, None if weight is None else positive("weight", weight), self._spec.plan

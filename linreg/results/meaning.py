@@ -18,7 +18,6 @@ from linreg.inference import crossings, means
 from linreg.inference.cells import At, Cells, Names, as_names, cells, check_inputs
 from linreg.inference.grid import Grid, input_columns, reference_grid, require_level
 from linreg.inference.hypotheses import combinations
-from linreg.inference.response import inverse
 from linreg.inference.slopes import is_linear_in, slopes
 from linreg.options import choice, fraction, public
 from linreg.plots import estimates as plots
@@ -106,7 +105,7 @@ class Meaning(Result):
         >>> result.marginal_means("origin")["estimate"].round(2).tolist()
         [22.81, 23.78, 25.14]
         """
-        fit, undo = self._fit, inverse(self._fit.design, scale)
+        fit, undo = self._fit, self._errors.inverse(scale)
         require_level(fit)
         found = cells(fit.design, self._grid, factors, by, at, weights)
         own = combinations(fit, self._covariance, found.rows, found.offset)
@@ -175,7 +174,7 @@ class Meaning(Result):
         >>> result.pairwise("origin")["pvalue"].round(4).tolist()
         [0.3047, 0.0015, 0.1377]
         """
-        fit, undo = self._fit, inverse(self._fit.design, scale)
+        fit, undo = self._fit, self._errors.inverse(scale)
         if undo.steps and not undo.is_log:
             require_level(fit)
         if choice("adjust", adjust, Adjust | None) == "auto":
@@ -233,12 +232,15 @@ class Meaning(Result):
         choice("adjust", adjust, (None, "dunnett", "holm", "bonferroni"))
         found = cells(self._fit.design, self._grid, factor, by, at, weights)
         planned = means.planned(found, contrasts)
+        if contrasts == "trend":
+            found.notes.extend(means.trend_order(found, found.names[-1] in (at or {})))
         if any(
             np.abs(each.sum(axis=1)).max() > 1e-9 * np.abs(each).max() for each in planned.weights
         ):
             require_level(self._fit)
         outcome = means.tested(self._fit, self._covariance, found, planned, adjust, alpha)
-        index = _index(planned.keys, [*found.names[: found.outer], "contrast"])
+        outer = found.names[: found.outer]
+        index = _index(planned.keys, [*outer, "contrast_" if "contrast" in outer else "contrast"])
         title = f"Contrasts of {self._fit.design.response} by {', '.join(as_names(factor))}"
         notes = [*found.notes, *_adjustment(adjust, found, planned)]
         drawing = partial(plots.differences, 0, False, f"Contrast and {_level(alpha)} interval")

@@ -13,7 +13,6 @@ from linreg.errors import LimitError, UnavailableError
 from linreg.fit.observations import Observations
 from linreg.inference.cells import At
 from linreg.inference.errors import Conformal
-from linreg.inference.response import inverse
 from linreg.options import choice, fraction, public
 from linreg.plots import canvas, checks, terms
 from linreg.plots.effect import Style, effect
@@ -78,7 +77,7 @@ class EffectPlots:
         noise = self._noise(
             choice("prediction", prediction, (True, False, None)), by is None and label is None
         )
-        undo = inverse(self._fit.design, scale)
+        undo = self._predictor.errors.inverse(scale)
         style = Style(
             fraction("alpha", alpha), undo, label, color, points, predictor.covariance, noise
         )

@@ -13,7 +13,7 @@ from linreg.choices import (
     Scale,
     Unseen,
 )
-from linreg.covariance.covariance import Covariance, Quantities
+from linreg.covariance.covariance import Covariance, Quantities, classical
 from linreg.data.kinds import InMemory, PerRow
 from linreg.data.sources import DaskSource
 from linreg.data.table import as_table
@@ -21,9 +21,9 @@ from linreg.design.plan import Plan
 from linreg.errors import OptionError, UnavailableError, warn
 from linreg.fit.estimate import Estimate
 from linreg.fit.observations import Observations
-from linreg.inference.errors import Conformal, Errors, Smearing
+from linreg.inference.errors import Conformal, Errors, Smearing, widening
 from linreg.inference.prediction import noise_variance, predict_rows, spread_out, with_intervals
-from linreg.inference.response import Inverse, inverse
+from linreg.inference.response import Inverse
 from linreg.options import choice, public
 from linreg.rows.build import new_sample
 from linreg.rows.sample import Sample
@@ -65,7 +65,13 @@ class _Job(NamedTuple):
             margins = self.conformal.margins(
                 found.mean, sample.times(self.conformal.coef), request.alpha
             )
-            values = np.column_stack([found.mean, *(found.mean + margins * spread)])
+            margins *= spread
+            if not fit.design.absorbed:
+                noise = noise_variance(fit, sample, request.weights, self.plan)
+                margins *= widening(
+                    fit, predict_rows(fit, sample, classical(fit)).se() ** 2 / noise
+                )
+            values = np.column_stack([found.mean, *(found.mean + margins)])
         elif request.interval == "prediction":
             noise = noise_variance(fit, sample, request.weights, self.plan)
             values = with_intervals(found, noise, request.alpha)
@@ -120,7 +126,7 @@ class Predictor:
                 f"This kind of fit has no {interval} interval. Least squares has every kind, and "
                 "quantreg with q=[0.025, 0.975] brackets single observations."
             )
-        undo = inverse(self.spec.design, request.scale)
+        undo = self.errors.inverse(request.scale)
         return _Job(
             self.observed.estimate,
             self.spec.plan,

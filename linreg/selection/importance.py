@@ -17,7 +17,9 @@ def importance(fit: Estimate) -> Array:
     pool = Pool(fit)
     count = len(pool.labels)
     if not count or not fit.design.formula.intercept or not pool.matrix[:, -1].any():
-        raise UnavailableError("Shares of R² need an intercept, a term and a response that varies.")
+        raise UnavailableError(
+            "Shares of R² need a formula with an intercept and a term, and a response that varies."
+        )
     if count > _MOST_TERMS:
         raise LimitError(
             f"There are {count} terms, and up to {_MOST_TERMS} can be ordered in every way."
