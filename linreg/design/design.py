@@ -13,6 +13,7 @@ import numpy as np
 from linreg import limits
 from linreg.arrays import Array
 from linreg.design.coding import Atom, plan_coding, too_many_columns
+from linreg.formula.spelling import find_columns
 from linreg.formula.terms import Formula, Term
 from linreg.variables.contrasts import Coding, full_coding, named_reference, reduced_coding
 from linreg.variables.variable import Variable
@@ -162,8 +163,7 @@ class Design:
 
     def find(self, name: str) -> Sequence[int]:
         """The columns of a term or coefficient, however it is written; none if it is unknown."""
-        alike = (at for key, at in self.named.items() if _parts(key) == _parts(str(name)))
-        return self.named.get(name) or next(alike, ())
+        return self.named.get(name) or find_columns(self.names, str(name))
 
     def only(self, terms: Sequence[TermColumns]) -> "Design":
         """The columns of some terms, coded as they are here, after any intercept."""
@@ -229,11 +229,6 @@ def lay_out(
             seen[name] += 1
             names[at] = name if seen[name] == 1 else f"{name} ({seen[name]})"
     return Design(formula, variables, names, laid)
-
-
-def _parts(name: str) -> list[str]:
-    """What stays of a name whatever its spaces, its quotes and the order of an interaction."""
-    return sorted(name.replace(" ", "").replace('"', "'").split(":"))
 
 
 def _spanned(formula: Formula, factors: frozenset[int]) -> frozenset[Atom]:

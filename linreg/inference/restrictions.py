@@ -13,6 +13,7 @@ import pandas as pd
 
 from linreg.arrays import Array
 from linreg.errors import FormulaError, OptionError, did_you_mean, listing
+from linreg.formula.spelling import factors, find_columns, plain_factors, squeezed
 
 _NUMBER = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 
@@ -78,19 +79,18 @@ def _read_matrix(given: Any, names: Sequence[str]) -> Array:
     return matrix
 
 
-def _squeeze(text: str) -> str:
-    """A form in which ``I(x^2)`` as typed and the label ``I(x ** 2)`` are the same."""
-    return re.sub(r"[\s`]", "", text).replace("^", "**").replace('"', "'")
-
-
 def _read_text(text: str, names: Sequence[str]) -> list[Array]:
-    spellings = defaultdict(list)
+    if "[" not in text and len(term := find_columns(names, re.sub(r"=+\s*0\s*$", "", text))) > 1:
+        return [np.eye(1, len(names) + 1, at)[0] for at in term]
+    spellings, others = defaultdict(list), defaultdict(list)
     for at, name in enumerate(names):
-        spellings[_squeeze(name)].append(at)
-    for at, name in enumerate(names):
-        if name.count(":") == 1:
-            spellings.setdefault(_squeeze(":".join(name.split(":")[::-1])), [at])
-    rest, code, longest = _squeeze(text), [], max(map(len, spellings), default=0)
+        spellings[squeezed(name)].append(at)
+        for parts in (factors(name), plain_factors(name)):
+            for order in itertools.permutations(parts) if len(parts) < 4 else [tuple(parts)]:
+                others[squeezed(":".join(map("".join, order)))].append(at)
+    for spelling, columns in others.items():
+        spellings.setdefault(spelling, list(dict.fromkeys(columns)))
+    rest, code, longest = squeezed(text), [], max(map(len, spellings), default=0)
     while rest:
         ends = range(min(longest, len(rest)), 0, -1)
         end = next((e for e in ends if rest[:e] in spellings and rest[e : e + 1] in "+-*/=,)"), 0)
