@@ -10,6 +10,8 @@ _PACKAGES = {
     "sklearn": ("scikit-learn", "lasso"),
     "pyarrow": ("pyarrow", "parquet"),
     "dask": ("dask", "dask"),
+    "docx": ("python-docx", "word"),
+    "openpyxl": ("openpyxl", "excel"),
 }
 
 

@@ -221,9 +221,9 @@ def test_compare_takes_every_kind_of_result(auto):
     close(
         frame.loc[["weight", "weight (std err)"], "(2)"], results[1].tidy().loc["weight"][:2], 5e-2
     )
-    assert frame.loc[["Standard errors", "Absorbed"], "(1)"].tolist() == [
+    assert frame.loc[["Standard errors", "cylinders effects"], "(1)"].tolist() == [
         "clusters: year (13)",
-        "cylinders (5)",
+        "Yes",
     ]
     assert pd.isna(frame.loc["weight (std err)", "(3)"])
     assert frame.index[0] == "Intercept"

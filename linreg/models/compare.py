@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import pandas as pd
+
 from linreg.choices import (
     Beneath,
 )
-from linreg.errors import LimitError, OptionError
+from linreg.errors import LimitError, OptionError, listing
 from linreg.options import choice, fraction, public, whole
-from linreg.render.table import FormattedTable
+from linreg.render.content import Cell, Content
+from linreg.render.table import FormattedTable, as_cell
 from linreg.results.base import Result
 from linreg.results.bootstrap import BootstrapResult
 from linreg.results.comparison import Layout, ModelColumn, side_by_side
@@ -23,7 +26,7 @@ Fitted = Result | GroupFits | BootstrapResult | Search | SeveralResults[Any]
 
 @public
 def compare(
-    results: Fitted | Iterable[Fitted] | Mapping[str, Fitted],
+    results: Fitted | Iterable[Fitted] | Mapping[str, Fitted] | Mapping[str, Sequence[Fitted]],
     *more: Fitted,
     names: Sequence[str] | None = None,
     rename: Mapping[str, str] | None = None,
@@ -31,11 +34,15 @@ def compare(
     drop: Names = (),
     order: Names = (),
     show: Beneath | None = "se",
-    stars: bool = False,
+    stars: bool | Sequence[float] = False,
     digits: int = 3,
     alpha: float = 0.05,
     caption: str = "",
     label: str | None = None,
+    decimals: int | None = None,
+    rows: Mapping[str, Sequence[object]] | None = None,
+    notes: Names = (),
+    spanners: Mapping[str, int | Sequence[str | int]] | None = None,
 ) -> FormattedTable:
     """Set fits side by side, as in a paper.
 
@@ -44,29 +51,39 @@ def compare(
     results : list or dict of results
         Of any kind. A dict's keys name the columns. Groups, responses and quantiles get a column
         each, a search gives its best model, and a bootstrap its own errors, stars and intervals.
+        A dict of lists gives a panel for each list, one under the other.
     *more
         Results may also be given one by one.
     names : list of str, optional
         A name for each column.
     rename : dict, optional
-        New labels for terms or coefficients.
+        New labels for variables, levels, terms, coefficients or the response.
     keep, drop, order : str or list of str
         The terms or coefficients to show, to hide, and to put first.
-    show : {"se", "ci", "t", None}
+    show : {"se", "ci", "t", "p", None}
         What stands under each estimate.
-    stars : bool
-        Mark p below 0.05, 0.01 and 0.001.
+    stars : bool or tuple of float
+        A star for each of these that p is below. True is ``(0.05, 0.01, 0.001)``.
     digits : int
         Significant digits.
     alpha : float
         One minus the level of the intervals.
     caption, label : str
         The title, and the label for a reference in LaTeX or HTML.
+    decimals : int, optional
+        A fixed number of decimals, in place of ``digits``.
+    rows : dict, optional
+        Rows of your own, with a value for each column: ``{"Controls": ["No", "Yes"]}``.
+    notes : str or list of str
+        Lines to add under the table.
+    spanners : dict, optional
+        Headings over adjacent columns. Each value lists their names or positions from 0, or is the
+        number of columns that come next.
 
     Returns
     -------
     FormattedTable
-        With ``as_text``, ``as_markdown``, ``as_html``, ``as_latex`` and ``as_csv``.
+        With ``save``, ``as_text``, ``as_markdown``, ``as_html``, ``as_latex`` and ``as_csv``.
 
     Examples
     --------
@@ -80,10 +97,15 @@ def compare(
     ...
     """
     digits = whole("digits", digits, 1, 16)
-    headers, columns = _columns([results, *more] if more else results, digits)
-    if not columns or (names is not None and len(names) != len(columns)):
+    decimals = None if decimals is None else whole("decimals", decimals, 0, 16)
+    given: Mapping[str, Any] = {"": [results, *more] if more else results}
+    if isinstance(results, Mapping) and all(isinstance(v, list | tuple) for v in results.values()):
+        given = results or given
+    found = {str(name): _columns(each, decimals or digits) for name, each in given.items()}
+    headers = list(map(str, next(iter(found.values()))[0] if names is None else names))
+    if not headers or any(len(columns) != len(headers) for _, columns in found.values()):
         raise OptionError(
-            f"compare needs one result or more, and a name for each of its {len(columns)} columns."
+            "compare needs one result or more, a name for each column, and as many in each panel."
         )
     layout = Layout(
         rename or {},
@@ -91,15 +113,50 @@ def compare(
         _listed(drop),
         _listed(order),
         choice("show", show, Beneath | None),
-        choice("stars", stars, (True, False)),
+        _stars(stars),
         digits,
+        decimals,
         fraction("alpha", alpha),
+        {str(name): _row(name, values, len(headers)) for name, values in (rows or {}).items()},
     )
-    return FormattedTable(
-        side_by_side(
-            columns, list(map(str, headers if names is None else names)), layout, caption, label
+    section, own = side_by_side({name: each[1] for name, each in found.items()}, headers, layout)
+    section = section._replace(spanners=_spanners(spanners or {}, headers))
+    return FormattedTable(Content(caption, [], [section], [*own, *map(str, _listed(notes))], label))
+
+
+def _stars(stars: bool | Sequence[float]) -> Sequence[float]:
+    if not isinstance(stars, list | tuple):
+        return (0.05, 0.01, 0.001) if choice("stars", stars, (True, False)) else ()
+    return sorted({fraction("stars", level) for level in stars}, reverse=True)
+
+
+def _row(name: str, values: Sequence[object], columns: int) -> list[Cell]:
+    if not pd.api.types.is_list_like(values) or len(values) != columns:
+        raise OptionError(
+            f"The row {name!r} needs a list of {columns} values, one for each column."
         )
-    )
+    return ["" if value is None else as_cell(value) for value in values]
+
+
+def _spanners(
+    spanners: Mapping[str, int | Sequence[str | int]], headers: list[str]
+) -> list[tuple[str, range]]:
+    """Each label with its columns, where column 0 is that of the terms."""
+    found, last = [], 0
+    for label, given in spanners.items():
+        own = range(last, last + given) if isinstance(given, int) else _listed(given)
+        places = [headers.index(e) if e in headers else e for e in own]
+        start = places[0] if places and isinstance(places[0], int) else -1
+        if not last <= start <= len(headers) - len(places) or places != [
+            *range(start, start + len(places))
+        ]:
+            raise OptionError(
+                f"The spanner {label!r} needs adjacent columns among {listing(headers)}, to the "
+                f"right of the spanner before it; not {given!r}."
+            )
+        last = start + len(places)
+        found.append((str(label), range(start + 1, last + 1)))
+    return found
 
 
 def _columns(given: Any, digits: int) -> tuple[list[str], list[ModelColumn]]:
@@ -136,5 +193,5 @@ def _parts(fitted: object, digits: int) -> list[tuple[object, ModelColumn]]:
     return [(None, result._column(digits))]
 
 
-def _listed(names: Names) -> Sequence[str]:
+def _listed(names: str | Sequence[Any]) -> Sequence[Any]:
     return [names] if isinstance(names, str) else names

@@ -30,6 +30,18 @@ class Implied(str):
     __slots__ = ()
 
 
+class Count(str):
+    """A whole number that is laid out as text, so that its length moves no decimal point."""
+
+    __slots__ = ()
+
+
+class Heading(str):
+    """The title of a panel: the first cell of a row that is otherwise empty."""
+
+    __slots__ = ()
+
+
 Cell = str | Number
 
 
@@ -40,12 +52,26 @@ class Section(NamedTuple):
     header: Sequence[str] | None = None
     rules: Sequence[int] = ()
     prose: bool = False  # whether the last column holds sentences, which may wrap
+    spanners: Sequence[tuple[str, range]] = ()  # labels over adjacent columns, from left to right
 
     def columns(self) -> Iterator[tuple[Sequence[Cell], str]]:
         """Each column and its side: left for text, right for numbers, center for both."""
         for cells in zip(*self.rows) if self.rows else ((),) * len(self.header or ()):
             kinds = {isinstance(cell, Number) for cell in cells if cell}
             yield cells, "left" if True not in kinds else "center" if False in kinds else "right"
+
+    def spanned(self) -> Iterator[tuple[str, range]]:
+        """The spanners, with an empty one over each column that has none."""
+        starts = {columns.start: (label, columns) for label, columns in self.spanners}
+        at = 0
+        while self.spanners and at < len(self.header or ()):
+            yield (spanner := starts.get(at, ("", range(at, at + 1))))
+            at = spanner[1].stop
+
+    def flat_header(self) -> Sequence[str] | None:
+        """For a format with one row of headings: each has its spanner before it."""
+        over = {at: f"{label}: " for label, columns in self.spanners for at in columns}
+        return self.header and [over.get(at, "") + name for at, name in enumerate(self.header)]
 
 
 def extent(cells: Sequence[Cell]) -> tuple[int, int]:
@@ -100,8 +126,15 @@ def share(value: float, digits: int) -> int:
     return min(15, max(digits, 2 - math.floor(math.log10(1 - value)))) if value < 1 else digits
 
 
-def pvalue(value: float) -> Number:
-    """Three digits, however small."""
+def pvalue(value: float, decimals: int | None = None) -> Number:
+    """Three digits, however small; or some decimals, and then never 0."""
+    if decimals is not None:
+        places = max(decimals, 2)
+        return (
+            written(f"<{10.0**-places:.{places}f}")
+            if value < 10.0**-places
+            else fixed(value, places)
+        )
     if value < 1e-300:
         return written("<1e-300")
     return written(f"{value:.1e}") if value < 1e-3 else number(value, 3)

@@ -2,7 +2,7 @@
 
 from html import escape
 
-from linreg.render.content import Cell, Content, Number, Section, extent, shown
+from linreg.render.content import Cell, Content, Heading, Number, Section, extent, shown
 
 _BOX = "display:inline-block;"
 _RULE = "1px solid currentColor"
@@ -39,7 +39,8 @@ def _section(section: Section) -> str:
             f'<th scope="col" style="{style}border-bottom:{_RULE}">{escape(shown(name))}</th>'
             for name, style in zip(section.header, centred)
         )
-        lines.append(f"<thead><tr>{names}</tr></thead>")
+        over = "".join(_spanner(*spanner) for spanner in section.spanned())
+        lines.append(f"<thead>{f'<tr>{over}</tr>' if over else ''}<tr>{names}</tr></thead>")
     lines.append("<tbody>")
     for at, row in enumerate(section.rows):
         rule = f"border-top:{_RULE}" if at in section.rules else ""
@@ -50,7 +51,14 @@ def _section(section: Section) -> str:
     return "\n".join([*lines, "</tbody></table>"])
 
 
+def _spanner(label: str, columns: range) -> str:
+    style = f"{_CELL}text-align:center;" + (f"border-bottom:{_RULE}" if label else "")
+    return f'<th colspan="{len(columns)}" style="{style}">{escape(shown(label))}</th>'
+
+
 def _cell(cell: Cell, widths: tuple[int, int]) -> str:
+    if isinstance(cell, Heading):
+        return f"<em>{escape(shown(cell))}</em>"
     if not isinstance(cell, Number):
         return escape(shown(cell))
     return "".join(

@@ -1,16 +1,29 @@
 """Tables for LaTeX with the booktabs package."""
 
+import itertools
 import re
+import textwrap
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from linreg.errors import OptionError
-from linreg.render.content import Cell, Content, Number, Section, shown
+from linreg.errors import OptionError, did_you_mean
+from linreg.render.content import Cell, Content, Heading, Number, Section, shown
 
+_FOLDED = 16  # characters, past which words over or under numbers take several lines
 _GREEK = {
     chr(code): rf"$\{name.replace('lamda', 'lambda').replace('omicron', 'mathrm{o}')}$"
     for code in range(ord("α"), ord("ω") + 1)
     if (name := unicodedata.name(chr(code)).split()[-1].lower())
+}
+# The other capitals look like Latin ones, and TeX has no names for them.
+_CAPITALS = {c: _GREEK[c.lower()].title() for c in "ΓΔΘΛΞΠΣΥΦΨΩ"} | dict(
+    zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧ", "ABEZHIKMNOPTX")
+)
+_SYMBOLS = {
+    **{"≥": r"\geq", "≤": r"\leq", "≠": r"\neq", "≈": r"\approx", "−": "-", "∞": r"\infty"},
+    **{"∆": r"\Delta", "√": r"\surd", "∈": r"\in", "∑": r"\sum", "∂": r"\partial", "′": "'"},
+    **{c: f"_{digit}" for digit, c in enumerate("₀₁₂₃₄₅₆₇₈₉")},
+    **{c: f"^{{{sign}}}" for sign, c in zip("0456789-+", "⁰⁴⁵⁶⁷⁸⁹⁻⁺")},
 }
 _ESCAPES = str.maketrans(
     {
@@ -28,12 +41,17 @@ _ESCAPES = str.maketrans(
         '"': r"\texttt{\char34}",
         "²": r"\textsuperscript{2}",
         **_GREEK,
+        **_CAPITALS,
+        **{symbol: f"${code}$" for symbol, code in _SYMBOLS.items()},
     }
 )
 
 
-def as_latex(content: Content) -> str:
+def as_latex(content: Content, tabular: bool, math: Mapping[str, str]) -> str:
     """A ``table`` float. A column of numbers is two columns that meet at the decimal point."""
+    _check_labels(content, math)
+    if tabular:
+        return "\n".join(line for section in content.sections for line in _section(section, math))
     lines = [r"\begin{table}[htbp]", r"\centering\small\setlength{\tabcolsep}{3.5pt}"]
     lines += [rf"\caption{{{_escape(content.title)}}}"] if content.title else []
     if content.label:
@@ -42,33 +60,65 @@ def as_latex(content: Content) -> str:
         lines.append(rf"\label{{{content.label}}}")
     lines += (rf"{_escape(line)}\par" for line in content.lead)
     for section in content.sections:
-        lines += [r"\medskip", *_section(section), r"\par"]
+        lines += [r"\medskip", *_section(section, math), r"\par"]
     lines += [r"\medskip"] if content.notes else []
     lines += (rf"{{\footnotesize {_escape(note)}\par}}" for note in content.notes)
     return "\n".join([*lines, r"\end{table}"])
+
+
+def _check_labels(content: Content, math: Mapping[str, str]) -> None:
+    known = [
+        cell
+        for section in content.sections
+        for row in (section.header or (), *section.rows, *section.spanners)
+        for cell in row
+        if isinstance(cell, str)
+    ]
+    for label in math:
+        if label not in known:
+            raise OptionError(f"The table has no label {label!r}.{did_you_mean(label, known)}")
 
 
 def _escape(text: Cell) -> str:
     return re.sub(r"-(?=-)", "-{}", shown(text).translate(_ESCAPES))
 
 
-def _section(section: Section) -> list[str]:
+def _label(text: str, math: Mapping[str, str]) -> str:
+    return f"${math[text].strip('$')}$" if text in math else _escape(text)
+
+
+def _section(section: Section, math: Mapping[str, str]) -> list[str]:
     numeric = [side != "left" for _, side in section.columns()]
     columns = ["r@{}l" if is_numeric else "l" for is_numeric in numeric]
     lines = [rf"\begin{{tabular}}{{{''.join(columns)}}}", r"\toprule"]
-    lines += [_row(section.header, numeric), r"\midrule"] if section.header else []
+    edges = [0, *itertools.accumulate(1 + is_numeric for is_numeric in numeric)]
+    if over := [(label, edges[at.start], edges[at.stop]) for label, at in section.spanned()]:
+        cells = (rf"\multicolumn{{{b - a}}}{{c}}{{{_label(text, math)}}}" for text, a, b in over)
+        lines.append(" & ".join(cells) + r" \\")
+        lines += (rf"\cmidrule(lr){{{a + 1}-{b}}}" for text, a, b in over if text)
+    lines += [_row(section.header, numeric, math), r"\midrule"] if section.header else []
     for at, row in enumerate(section.rows):
-        lines += [r"\midrule"] * (at in section.rules) + [_row(row, numeric, section.prose)]
+        lines += [r"\midrule"] * (at in section.rules)
+        if isinstance(row[0], Heading):
+            lines.append(rf"\multicolumn{{{edges[-1]}}}{{l}}{{\emph{{{_label(row[0], math)}}}}} \\")
+        else:
+            lines.append(_row(row, numeric, math, section.prose))
     return [*lines, r"\bottomrule", r"\end{tabular}"]
 
 
-def _row(cells: Sequence[Cell], numeric: list[bool], prose: bool = False) -> str:
+def _row(
+    cells: Sequence[Cell], numeric: list[bool], math: Mapping[str, str], prose: bool = False
+) -> str:
     parts = []
     for cell, is_numeric in zip(cells, numeric):
         if isinstance(cell, Number):
             parts.append(f"{_digits(cell.whole)} & {_digits(cell.fraction)}")
         else:
-            text = _escape(cell)
+            text = _label(cell, math)
+            if is_numeric and len(shown(cell)) > _FOLDED and cell not in math:
+                lines = textwrap.wrap(shown(cell), _FOLDED, break_long_words=False)
+                stack = r" \\ ".join(map(_escape, lines))
+                text = rf"\begin{{tabular}}[t]{{@{{}}c@{{}}}}{stack}\end{{tabular}}"
             parts.append(rf"\multicolumn{{2}}{{c}}{{{text}}}" if is_numeric else text)
     if prose:
         parts[-1] = rf"\parbox[t]{{0.54\linewidth}}{{\raggedright\strut {parts[-1]}\strut}}"
@@ -77,4 +127,5 @@ def _row(cells: Sequence[Cell], numeric: list[bool], prose: bool = False) -> str
 
 def _digits(text: str) -> str:
     text = re.sub(r"(?<!e)-", "$-$", text).replace("<", "$<$").replace("[", "{[}")
-    return re.sub(r"\*+", r"$^{\g<0>}$", text)
+    text = re.sub(r"e([-+]\d+)", lambda found: rf"${{\times}}10^{{{int(found[1])}}}$", text)
+    return re.sub(r"\*+", r"${}^{\g<0>}$", text)

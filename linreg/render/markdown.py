@@ -3,10 +3,12 @@
 import re
 
 from linreg.extras import OnUse
-from linreg.render.content import Content, Number, Section, shown
+from linreg.render.content import Content, Heading, Number, Section, shown
 from linreg.render.text import aligned
 
-_SPECIAL = re.compile(r"[\\`*_\[\]|~$#@^{}]")
+_SPECIAL = re.compile(
+    r"[\\`*_\[\]|~$#@^{}]|:(?=//)|(?<=www)\.", re.IGNORECASE
+)  # or a URL is a link
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
@@ -35,8 +37,11 @@ def _section(section: Section) -> str:
             ]
         )
         sides.append(side)
-    header = [_escape(shown(name)) for name in section.header or [""] * len(columns)]
-    rows = list(zip(*columns))
+    header = [_escape(shown(name)) for name in section.flat_header() or [""] * len(columns)]
+    rows = [
+        (f"**{row[0]}**", *row[1:]) if isinstance(cells[0], Heading) else row
+        for cells, row in zip(section.rows, zip(*columns))
+    ]
     options = {"disable_numparse": True, "preserve_whitespace": True}
     return OnUse("tabulate").tabulate(
         rows, header, "pipe", colalign=sides if rows else None, **options

@@ -11,7 +11,8 @@ def as_csv(content: Content) -> str:
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
     for section in content.sections:
-        rows = [section.header, *section.rows] if section.header else section.rows
+        header = section.flat_header()
+        rows = [header, *section.rows] if header else section.rows
         writer.writerows(map(_field, row) for row in rows)
         writer.writerow([])
     writer.writerows(

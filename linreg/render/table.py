@@ -1,13 +1,16 @@
 """The objects that show themselves in every format."""
 
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
 
-from linreg.render import html, latex, markdown, spreadsheet, text
+from linreg.options import choice
+from linreg.render import excel, html, latex, markdown, spreadsheet, text, word
 from linreg.render.content import BLANK, Cell, Content, Section, fixed, integer, number, pvalue
 
 
@@ -29,13 +32,43 @@ class Printable(ABC):
         """The table as a fragment of HTML."""
         return html.as_html(self._content())
 
-    def as_latex(self) -> str:
-        r"""The table for LaTeX. The document needs ``\usepackage{booktabs}``."""
-        return latex.as_latex(self._content())
+    def as_latex(self, tabular: bool = False, math: Mapping[str, str] | None = None) -> str:
+        r"""The table for LaTeX. The document needs ``\usepackage{booktabs}``.
+
+        Parameters
+        ----------
+        tabular : bool
+            Give the bare ``tabular``, without the float, the title and the notes.
+        math : dict, optional
+            Your own maths for some labels, as ``{"weight": r"\beta_1"}``. It is not escaped.
+        """
+        return latex.as_latex(self._content(), tabular, math or {})
 
     def as_csv(self) -> str:
         """The table as CSV, with no label that a spreadsheet would run as a formula."""
         return spreadsheet.as_csv(self._content())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the table as the suffix says: ``.tex .md .html .csv .txt .xlsx .docx``.
+
+        Examples
+        --------
+        >>> compare(ols("mpg ~ weight", auto).fit()).save(folder / "table.docx")
+        """
+        target = Path(path).expanduser()
+        texts: dict[str, Callable[[], str]] = {
+            ".tex": self.as_latex,
+            ".md": self.as_markdown,
+            ".html": lambda: f'<!doctype html>\n<meta charset="utf-8">\n{self.as_html()}',
+            ".csv": self.as_csv,
+            ".txt": self.as_text,
+        }
+        documents = {".xlsx": excel.write_excel, ".docx": word.write_word}
+        suffix = choice("The suffix", target.suffix.lower(), [*texts, *documents])
+        if suffix in documents:
+            documents[suffix](self._content(), target)
+        else:
+            target.write_text(texts[suffix]().rstrip("\n") + "\n", encoding="utf-8")
 
     def __repr__(self) -> str:
         return self.as_text()
@@ -59,6 +92,12 @@ class FormattedTable(Printable):
 
     def _content(self) -> Content:
         return self._fixed
+
+    @property
+    def data(self) -> list[list[str]]:
+        """The cells as text, row by row, with the header first."""
+        parts = ([s.header, *s.rows] if s.header else s.rows for s in self._fixed.sections)
+        return [list(map(str, row)) for rows in parts for row in rows]
 
 
 class Summary(FormattedTable):
@@ -108,7 +147,7 @@ _PVALUES = {"PR(>F)", "Pr(>F)", "pvalue"}
 def frame_section(frame: pd.DataFrame, index: bool = True, labels: int = 0) -> Section:
     """A frame as cells: the first ``labels`` columns as text, the others as their names suggest."""
     columns = [
-        [str(value) if at < labels else _cell(value, name) for value in values.tolist()]
+        [str(value) if at < labels else as_cell(value, name) for value in values.tolist()]
         for at, (name, values) in enumerate(frame.items())
     ]
     header = list(map(str, frame.columns))
@@ -118,7 +157,8 @@ def frame_section(frame: pd.DataFrame, index: bool = True, labels: int = 0) -> S
     return Section(list(zip(*columns)), header)
 
 
-def _cell(value: Any, column: Any) -> Cell:
+def as_cell(value: Any, column: Any = None) -> Cell:
+    """A value, formatted as the name of its column suggests."""
     if not isinstance(value, Real) or isinstance(value, bool):
         return str(value)
     if value != value:

@@ -1,13 +1,14 @@
 """Tables for a terminal."""
 
+import itertools
 import sys
 import textwrap
 from collections.abc import Callable, Sequence
 
 from linreg.extras import OnUse
-from linreg.render.content import Cell, Content, Number, Section, extent, shown
+from linreg.render.content import Cell, Content, Heading, Number, Section, extent, shown
 
-WIDTH = 80
+WIDTH, _MOST_WIDTH, _FOLDED = 80, 100, 12
 _HALVES = {"left": 0, "center": 1, "right": 2}  # of the spare room that goes on the left
 
 
@@ -49,25 +50,61 @@ def aligned(cells: Sequence[Cell], show: Callable[[Cell], str] = shown) -> list[
 
 
 def _section(section: Section) -> list[str]:
-    columns, widths = [], []
+    rows = [section.header, *section.rows] if section.header else section.rows
+    columns, sides = [], []
     for at, (cells, side) in enumerate(section.columns()):
-        texts = ([printable(section.header[at])] if section.header else []) + aligned(
-            cells, printable
-        )
-        sizes = list(map(_width, texts))
-        widths.append(width := max(sizes))
-        indents = ((width - size) * _HALVES[side] // 2 for size in sizes)
-        columns.append(
-            [" " * n + t + " " * (width - s - n) for n, t, s in zip(indents, texts, sizes)]
-        )
-    gap = next((n for n in (3, 2) if sum(widths) + n * (len(widths) - 1) <= WIDTH), 1)
+        header = [printable(section.header[at])] if section.header else []
+        columns.append(header + aligned(cells, printable))
+        sides.append(side)
+    widths = [max(map(_width, texts)) for texts in columns]
+    if "center" in sides and sum(widths) + 2 * len(widths) > _MOST_WIDTH:
+        widths = _narrowed(section, widths)
+    for label, spanned in section.spanners:
+        lack = _width(printable(label)) - sum(widths[at] + 1 for at in spanned) + 1
+        for at in spanned:
+            widths[at] += max(-(-lack // len(spanned)), 0)
     if section.prose:
-        return _prose(columns, sum(widths[:-1]) + 2 * (len(widths) - 1))
-    lines = [(" " * gap).join(row).rstrip() for row in zip(*columns)]
-    rule = "-" * (sum(widths) + gap * (len(widths) - 1))
-    for row in sorted([*section.rules, 0] if section.header else section.rules, reverse=True):
-        lines.insert(row + bool(section.header), rule)
-    return lines
+        padded = [[_pad(t, w, s) for t in texts] for texts, w, s in zip(columns, widths, sides)]
+        return _prose(padded, sum(widths[:-1]) + 2 * (len(widths) - 1))
+    fits = [n for n in (3, 2) if sum(widths) + n * (len(widths) - 1) <= WIDTH]
+    gap = " " * (fits[0] if fits else 2 if "center" in sides else 1)
+    rules = {at + bool(section.header) for at in section.rules} | ({1} if section.header else set())
+    lines, rule = (
+        _spanners(section, widths, gap),
+        "-" * (sum(widths) + len(gap) * (len(widths) - 1)),
+    )
+    for at, texts in enumerate(zip(*columns)):
+        lines += [rule] * (at in rules)
+        if isinstance(rows[at][0], Heading):
+            lines.append(texts[0])
+            continue
+        folded = [[t] if len(t) <= w else textwrap.wrap(t, w) for t, w in zip(texts, widths)]
+        for parts in itertools.zip_longest(*folded, fillvalue=""):
+            lines.append(gap.join(map(_pad, parts, widths, sides)).rstrip())
+    return lines + [rule] * (len(rows) in rules)
+
+
+def _pad(text: str, width: int, side: str) -> str:
+    spare = width - _width(text)
+    before = spare * _HALVES[side] // 2
+    return " " * before + text + " " * (spare - before)
+
+
+def _narrowed(section: Section, widths: list[int]) -> list[int]:
+    """Words are folded to the width of the numbers, and then labels to what is left."""
+    least = [max(sum(extent(cells)), _FOLDED) for cells, _ in section.columns()]
+    rest = list(map(min, widths[1:], least[1:]))
+    return [min(widths[0], max(_MOST_WIDTH - sum(rest) - 2 * len(rest), 2 * _FOLDED)), *rest]
+
+
+def _spanners(section: Section, widths: list[int], gap: str) -> list[str]:
+    boxes = [
+        (printable(label), sum(widths[at] + len(gap) for at in spanned) - len(gap))
+        for label, spanned in section.spanned()
+    ]
+    labels = gap.join(_pad(label, width, "center") for label, width in boxes)
+    under = gap.join(("-" if label else " ") * width for label, width in boxes)
+    return [labels.rstrip(), under.rstrip()] if boxes else []
 
 
 def _prose(columns: list[list[str]], margin: int) -> list[str]:

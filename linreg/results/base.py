@@ -20,9 +20,10 @@ from linreg.inference.errors import Errors
 from linreg.inference.prediction import score_errors
 from linreg.inference.standardize import standardized_values
 from linreg.options import fraction, public, whole
-from linreg.render.content import Cell, Number
+from linreg.render.content import Cell, Count, Number
 from linreg.render.table import Summary
 from linreg.results.comparison import ModelColumn
+from linreg.results.labels import ByCoefficient
 from linreg.results.prediction import Predictor, Request
 from linreg.results.summary import Description, in_brief, summarize
 from linreg.rows.build import new_sample
@@ -85,7 +86,8 @@ class Result(ABC):
     def _by_coefficient(self, values: Array) -> pd.Series:
         if self._spec.gives_arrays:
             return values.copy()
-        return pd.Series(values.copy(), self._names, copy=False)
+        is_plain = all(map(str.isidentifier, self._fit.design.names))  # with one spelling each
+        return (pd.Series if is_plain else ByCoefficient)(values.copy(), self._names, copy=False)
 
     def _by_row(self, values: Array) -> pd.Series:
         if self._spec.gives_arrays:
@@ -361,8 +363,7 @@ class Result(ABC):
         facts: dict[str, Cell] = {
             "Response": fit.design.response,
             "Method": self._method,
-            "n": f"{fit.nobs:,}",
-            "Absorbed": ", ".join(fit.transform.describe(fit.design)),
+            "n": Count(f"{fit.nobs:,}"),
         }
         return ModelColumn(fit.design, fit.params, None, facts)
 

@@ -1,30 +1,32 @@
 """Several fits side by side."""
 
+import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from linreg.arrays import Array, ratio
 from linreg.covariance.covariance import Quantities
 from linreg.design.design import Design
-from linreg.errors import FormulaError, did_you_mean, listing
 from linreg.render.content import (
     BLANK,
     Cell,
-    Content,
+    Heading,
     Implied,
     Number,
     Section,
     fixed,
     number,
+    pvalue,
     resolved,
 )
+from linreg.results.titles import Titles, unknown_term
 
 _FACTS = (
     *("Response", "Method", "n", "R²", "R² (uncentred)", "Within R²", "Pseudo R²", "Penalty"),
-    *("First-stage F", "Standard errors", "Absorbed"),
+    *("First-stage F", "Standard errors"),
 )
-_STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"))
 
 
 class Resampled(NamedTuple):
@@ -65,94 +67,109 @@ class Layout(NamedTuple):
     drop: Sequence[str]
     order: Sequence[str]
     show: str | None
-    stars: bool
+    stars: Sequence[float]  # falling
     digits: int
+    decimals: int | None
     alpha: float
+    rows: Mapping[str, Sequence[Cell]]
+
+    def number(self, value: float, digits: int) -> Number:
+        """To so many digits, unless decimals were asked for."""
+        return number(value, digits) if self.decimals is None else fixed(value, self.decimals)
 
 
 def side_by_side(
-    models: Sequence[ModelColumn], headers: Sequence[str], layout: Layout, caption: str, label: Any
-) -> Content:
-    """A row for each coefficient, with its uncertainty under it, then the facts of each fit."""
-    columns = [dict(zip(model.design.names, _cells(model, layout))) for model in models]
+    panels: Mapping[str, Sequence[ModelColumn]], headers: Sequence[str], layout: Layout
+) -> tuple[Section, list[str]]:
+    """The table and its notes. A panel is its coefficients, then the facts of each fit."""
+    models = [model for panel in panels.values() for model in panel]
+    designs = [model.design for model in models]
+    titles = Titles(layout.rename, designs)
+    for name in (*(layout.keep or ()), *layout.drop, *layout.order):
+        if not any(design.find(name) for design in designs):
+            raise unknown_term(name, designs)
     level = f"{100 - 100 * layout.alpha:g}%"
     what, note = {
         "se": ("std err", "Standard errors in parentheses."),
         "t": ("t", "t statistics in parentheses."),
+        "p": ("p", "p-values in parentheses."),
         "ci": (f"{level} interval", f"{level} confidence intervals in brackets."),
         None: ("", ""),
     }[layout.show]
-    titles = _titles(models, layout.rename)
-    rows: list[list[Cell]] = []
-    for name in _chosen(models, layout):
-        estimates, beneath = zip(*(column.get(name, (BLANK, BLANK)) for column in columns))
-        rows.append([titles[name], *estimates])
-        if any(cell.bare for cell in beneath):
-            rows.append([Implied(f"{titles[name]} ({what})"), *beneath])
-    rule = len(rows)
-    for fact in _FACTS:
-        values = [model.facts.get(fact, "") for model in models]
-        if any(values) and not (fact == "Method" and set(values) == {"Least squares"}):
-            rows.append([fact, *values])
+    blocks: list[list[list[Cell]]] = []
+    for name, panel in panels.items():
+        heading: list[list[Cell]] = [[Heading(name), *[""] * len(panel)]] if name else []
+        blocks += [[*heading, *_coefficients(panel, titles, layout, what)], _facts(panel, titles)]
+    blocks[-1] += [[label, *cells] for label, cells in layout.rows.items()]
+    rules = [at for at in itertools.accumulate(map(len, blocks[:-1])) if at]
     notes = [note] if note and any(model.estimates is not None for model in models) else []
     if layout.stars:
-        notes.append("Stars: " + ", ".join(f"{stars} p < {p}" for p, stars in _STARS[::-1]) + ".")
-    return Content(
-        caption, [], [Section(rows, ["", *headers], [rule] if rule else [])], notes, label
-    )
+        key = (f"{'*' * count} p < {p:g}" for count, p in enumerate(layout.stars, 1))
+        notes.append(f"Stars: {', '.join(key)}.")
+    return Section([row for block in blocks for row in block], ["", *headers], rules), notes
+
+
+def _coefficients(
+    models: Sequence[ModelColumn], titles: Titles, layout: Layout, what: str
+) -> Iterator[list[Cell]]:
+    """Coefficients share a row if their titles differ at most in the order of an interaction."""
+    labels: dict[Hashable, str] = {}
+    keys: list[list[Hashable]] = []
+    for model in models:
+        seen: Counter[Hashable] = Counter()
+        keys.append([])
+        for parts in titles.of_coefficients(model.design):
+            seen[key := tuple(sorted(parts))] += 1
+            keys[-1].append((key, seen[key]))
+            labels.setdefault(keys[-1][-1], ":".join(parts))
+
+    def rows_of(names: Sequence[str]) -> list[Hashable]:
+        pairs = list(zip(models, keys))
+        return [own[at] for name in names for model, own in pairs for at in model.design.find(name)]
+
+    kept = list(labels) if layout.keep is None else rows_of(layout.keep)
+    first = rows_of(["Intercept", "const"] if layout.keep is None else [])
+    shown = set(kept) - set(rows_of(layout.drop))
+    columns = [dict(zip(own, _cells(model, layout))) for model, own in zip(models, keys)]
+    for row in dict.fromkeys([*rows_of(layout.order), *first, *kept]):
+        if row in shown:
+            estimates, beneath = zip(*(column.get(row, (BLANK, BLANK)) for column in columns))
+            yield [labels[row], *estimates]
+            if any(cell.bare for cell in beneath):
+                yield [Implied(f"{labels[row]} ({what})"), *beneath]
+
+
+def _facts(models: Sequence[ModelColumn], titles: Titles) -> list[list[Cell]]:
+    rows: list[list[Cell]] = []
+    for fact in _FACTS:
+        values = [model.facts.get(fact, "") for model in models]
+        if fact == "Response":
+            values = [titles.of_variable(str(value)) for value in values]
+        if any(values) and not (fact == "Method" and set(values) == {"Least squares"}):
+            rows.append([fact, *values])
+    absorbed = [titles.of_effects(model.design) for model in models]
+    for key, label in {k: v for own in absorbed for k, v in own.items()}.items():
+        rows.append([f"{label} effects", *("Yes" if key in own else "No" for own in absorbed)])
+    return rows
 
 
 def _cells(model: ModelColumn, layout: Layout) -> Iterator[tuple[Number, Number]]:
     """Each estimate, and what stands under it."""
-    digits, estimates = layout.digits, model.estimates
+    digits, estimates, form = layout.digits, model.estimates, layout.number
     if estimates is None:
-        yield from ((number(value, digits), BLANK) for value in model.values)
+        yield from ((form(value, digits), BLANK) for value in model.values)
         return
     tests, limits = (estimates.t(), estimates.p()), estimates.interval(layout.alpha)
     for value, se, t, p, lower, upper in zip(estimates.value, estimates.se, *tests, *limits):
         places = resolved(value, se, digits) if layout.show == "ci" else digits
-        stars = next((stars for limit, stars in _STARS if layout.stars and p < limit), "")
         if layout.show is None or math.isnan(se):
             beneath = BLANK
         elif layout.show == "ci":
-            halves = f"[{number(lower, places)}", f", {number(upper, places)}]"
+            halves = f"[{form(lower, places)}", f", {form(upper, places)}]"
             beneath = Number(*halves, "".join(halves))
+        elif layout.show == "p":
+            beneath = pvalue(p, layout.decimals).dressed("(", ")")
         else:
-            beneath = (number(se, digits) if layout.show == "se" else fixed(t, 2)).dressed("(", ")")
-        yield number(value, places).dressed(after=stars), beneath
-
-
-def _members(models: Sequence[ModelColumn], name: str) -> list[str]:
-    """The coefficient ``name``, or those of the term ``name``."""
-    designs = [model.design for model in models]
-    if not (members := [design.names[at] for design in designs for at in design.find(name)]):
-        known = list(dict.fromkeys(key for design in designs for key in design.named))
-        raise FormulaError(
-            f"No model has a term or coefficient {name!r}.{did_you_mean(name, known)} "
-            f"They have {listing(known, 12)}."
-        )
-    return list(dict.fromkeys(members))
-
-
-def _chosen(models: Sequence[ModelColumn], layout: Layout) -> list[str]:
-    def expand(names: Sequence[str]) -> list[str]:
-        return [member for name in names for member in _members(models, name)]
-
-    everything = [name for model in models for name in model.design.names]
-    everything.sort(key=lambda name: name not in ("Intercept", "const"))
-    names = set(everything if layout.keep is None else expand(layout.keep)) - set(
-        expand(layout.drop)
-    )
-    ordered = dict.fromkeys([*expand(layout.order), *expand(layout.keep or ()), *everything])
-    return [name for name in ordered if name in names]
-
-
-def _titles(models: Sequence[ModelColumn], rename: Mapping[str, str]) -> dict[str, str]:
-    titles = {name: name for model in models for name in model.design.names}
-    groups = [(old, str(new), _members(models, old)) for old, new in rename.items()]
-    # A term first, so that a name for one of its coefficients wins.
-    for old, new, members in sorted(groups, key=lambda group: -len(group[2])):
-        titles |= {
-            name: new if len(members) == 1 else new + name.removeprefix(old) for name in members
-        }
-    return titles
+            beneath = (form(se, digits) if layout.show == "se" else fixed(t, 2)).dressed("(", ")")
+        stars = "*" * sum(p < limit for limit in layout.stars)
+        yield form(value, places).dressed(after=stars), beneath

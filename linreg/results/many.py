@@ -22,7 +22,7 @@ from linreg.inference.prediction import spread_out
 from linreg.options import fraction, public
 from linreg.plots import many as plots
 from linreg.plots.terms import nothing_to_draw
-from linreg.render.content import Cell, Content, Section, fixed, number
+from linreg.render.content import Cell, Content, Count, Section, fixed, number
 from linreg.render.table import Printable
 from linreg.results.comparison import ModelColumn
 from linreg.results.least_squares import LeastSquaresResult
@@ -282,7 +282,7 @@ class GroupFits(ManyFits):
             facts: dict[str, Cell] = {
                 "Response": design.response,
                 "Method": "Least squares",
-                "n": f"{self._fits.nobs[at]:,.0f}",
+                "n": Count(f"{self._fits.nobs[at]:,.0f}"),
                 "R²" if design.intercept else "R² (uncentred)": fixed(share, digits),
                 "Standard errors": "classical" if self.cov_type == "nonrobust" else self.cov_type,
             }

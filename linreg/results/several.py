@@ -16,6 +16,7 @@ from linreg.errors import OptionError, UnavailableError, did_you_mean, listing
 from linreg.inference.anova import anova_type
 from linreg.inference.manova import manova
 from linreg.options import fraction, public, whole
+from linreg.render.content import Content
 from linreg.render.table import FormattedTable, TableFrame
 from linreg.results.comparison import Layout, side_by_side
 from linreg.results.inferential import InferentialResult
@@ -97,13 +98,11 @@ class SeveralResults(Mapping[Any, Each]):
 
     def summary(self, alpha: float = 0.05, digits: int = 4) -> FormattedTable:
         """The fits side by side, with standard errors."""
-        layout = Layout(
-            {}, None, (), (), "se", False, whole("digits", digits, 1, 16), fraction("alpha", alpha)
-        )
+        digits, alpha = whole("digits", digits, 1, 16), fraction("alpha", alpha)
+        layout = Layout({}, None, (), (), "se", (), digits, None, alpha, {})
         columns = [result._column(digits) for result in self.values()]
-        return FormattedTable(
-            side_by_side(columns, list(map(str, self)), layout, self._title, None)
-        )
+        section, notes = side_by_side({"": columns}, list(map(str, self)), layout)
+        return FormattedTable(Content(self._title, [], [section], notes))
 
     def save(self, path: object) -> NoReturn:
         """Refused: each of the fits has a ``save`` of its own."""

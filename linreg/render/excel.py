@@ -1,0 +1,62 @@
+"""Tables as an Excel workbook."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from linreg.extras import require
+from linreg.render.content import Cell, Content, Count, Heading, Number, Section, shown
+
+_NUMBER = re.compile(r"(\(?)(-?[\d,]+(?:\.(\d+))?(e[-+]\d+)?)([)*]*)")
+
+
+def write_excel(content: Content, path: Path) -> None:
+    """One sheet. Numbers are numbers, and their brackets and stars are part of their format."""
+    book = require("openpyxl").Workbook()
+    sheet, row = book.active, 1
+    for line in filter(None, (content.title, *content.lead)):
+        _put(sheet.cell(row, 1), Heading(line) if line == content.title else line)
+        row += 1
+    for section in content.sections:
+        row = _section(sheet, section, row + (row > 1))
+    for at, note in enumerate(content.notes, row + 1):
+        _put(sheet.cell(at, 1), note)
+    book.save(path)
+
+
+def _section(sheet: Any, section: Section, top: int) -> int:
+    """Write from row ``top``, and give the row after the last."""
+    styles, letter = require("openpyxl.styles"), require("openpyxl.utils").get_column_letter
+    line, centre = styles.Side("thin"), styles.Alignment("center")
+    for label, columns in section.spanners:
+        _put(sheet.cell(top, columns.start + 1), label).alignment = centre
+        sheet.merge_cells(f"{letter(columns.start + 1)}{top}:{letter(columns.stop)}{top}")
+    top += bool(section.spanners)
+    rows = [section.header, *section.rows] if section.header else section.rows
+    rules = {0, bool(section.header), *(at + bool(section.header) for at in section.rules)}
+    for column, (cells, (_, side)) in enumerate(zip(zip(*rows), section.columns()), 1):
+        size = sheet.column_dimensions[letter(column)]
+        size.width = max(size.width, 2 + max(len(shown(cell)) for cell in cells))
+        for at, cell in enumerate(cells):
+            target = _put(sheet.cell(top + at, column), cell)
+            target.alignment = styles.Alignment(side)
+            target.border = styles.Border(
+                top=line if at in rules else None, bottom=line if at == len(rows) - 1 else None
+            )
+    return top + len(rows)
+
+
+def _put(target: Any, cell: Cell) -> Any:
+    text = shown(cell)
+    if isinstance(cell, Number | Count) and (found := _NUMBER.fullmatch(text)):
+        before, digits, decimals, exponent, after = found.groups("")
+        form = "#,##0" if "," in digits else "0"
+        form += ("." + "0" * len(decimals)) * bool(decimals) + "E+00" * bool(exponent)
+        target.value = float(digits.replace(",", ""))
+        dressed = (f'"{before}{sign}"{form}"{after}"'.replace('""', "") for sign in ("", "-"))
+        target.number_format = ";".join(dressed)
+    elif text:
+        target.value = text
+        target.data_type = "s"  # or what starts with = would be a formula
+        target.font = require("openpyxl.styles").Font(bold=isinstance(cell, Heading))
+    return target

@@ -1,0 +1,123 @@
+"""Tables for a paper: the options of compare, files, and the spellings of a term."""
+
+import shutil
+import subprocess
+
+import docx
+import numpy as np
+import openpyxl
+import pytest
+
+from linreg import compare, ols
+from tests.support import close, refused
+
+
+@pytest.fixture
+def fits(auto):
+    data = auto.assign(o=auto.origin.map({1: "=USA", 2: "Δ≥3", 3: "http://www.a.b"}))
+    right = ["weight", "weight * C(o)", "C(o) * weight | year", "weight | cylinders + year", "year"]
+    return [ols(f"mpg ~ {each}", data).fit(cluster="name") for each in right]
+
+
+def rows(table):
+    return {row[0]: row[1:] for row in table.data if row[0]}
+
+
+def test_rows_are_shared_and_renamed(fits):
+    rename = {"weight": "Mass", "o": "From", "Δ≥3": "Europe", "mpg": "Economy", "year": "Year"}
+    found = rows(compare(fits, rename=rename))
+    assert [bool(cell) for cell in found["Mass:From[T.Europe]"]] == [0, 1, 1, 0, 0]
+    assert "From[T.Europe]:Mass" not in found and set(found["Response"]) == {"Economy"}
+    assert found["Year effects"] == ["No", "No", "Yes", "Yes", "No"]
+    alike = rows(compare(fits[0], fits[4], rename={"weight": "x", "year": "x"}))
+    assert all(alike["x"])
+    with refused("Did you mean 'weight'"):
+        compare(fits, rename={"wieght": "x"})
+
+
+def test_two_coefficients_of_one_model_never_share_a_row(auto):
+    table = compare(ols("mpg ~ weight + year", auto).fit(), rename={"weight": "x", "year": "x"})
+    assert [row[0] for row in table.data].count("x") == 2
+
+
+def test_options(fits):
+    table = compare(
+        fits[1:3],
+        keep="o",
+        stars=(0.01, 0.9),
+        show="p",
+        decimals=3,
+        rows={"Controls": ["No", 2]},
+        notes="Ours.",
+    )
+    name = "C(o)[T.Δ≥3]"
+    at = [row[0] for row in table.data].index(name)
+    assert table.data[at][1] == f"{fits[1].params[name]:.3f}*"
+    assert table.data[at + 1][1] == f"({fits[1].pvalues[name]:.3f})"
+    assert table.data[-1] == ["Controls", "No", "2"]
+    assert table.as_text().endswith("Stars: * p < 0.9, ** p < 0.01.\nOurs.")
+    for options in ({"rows": {"a": [1]}}, {"spanners": {"a": 6}}, {"spanners": {"a": [0, 2]}}):
+        with refused("'a'"):
+            compare(fits, **options)
+
+
+def test_panels_and_spanners(fits):
+    table = compare(
+        {"A": fits[:2], "B": fits[2:4]}, keep="weight", spanners={"Both": ["(1)", "(2)"]}
+    )
+    labels = [row[0] for row in table.data]
+    assert labels.count("weight") == 2 and labels[labels.index("B") + 1] == "weight"
+    assert table.as_csv().startswith(",Both: (1),Both: (2)") and 'colspan="2"' in table.as_html()
+    assert r"\cmidrule(lr){2-5}" in table.as_latex()
+    with refused("as many in each panel"):
+        compare({"A": fits[:2], "B": fits[2:]})
+
+
+def test_five_models_fit_in_100_characters(fits):
+    assert max(map(len, compare(fits, stars=True).as_text().splitlines())) <= 100
+
+
+def test_files(fits, tmp_path):
+    table = compare(fits, names=["=1+1", "2", "c", "d", "e"], stars=True, spanners={"@all": 5})
+    for suffix in ("tex", "md", "html", "csv", "txt", "xlsx", "docx"):
+        table.save(tmp_path / f"t.{suffix}")
+    assert "Δ≥3" in (tmp_path / "t.csv").read_text("utf-8")
+    assert r"http\://www\.a.b" in (tmp_path / "t.md").read_text("utf-8")
+    sheet = openpyxl.load_workbook(tmp_path / "t.xlsx").active
+    assert [(cell.value, cell.data_type) for cell in sheet[2][1:3]] == [("=1+1", "s"), ("2", "s")]
+    close([sheet["B5"].value, sheet["B6"].value], fits[0].tidy().loc["weight"][:2], 5e-3)
+    assert "***" in sheet["B5"].number_format and "(" in sheet["B6"].number_format
+    cells = [
+        [cell.text for cell in row.cells]
+        for row in docx.Document(tmp_path / "t.docx").tables[0].rows
+    ]
+    assert cells[0][1] == "@all" and cells[1] == table.data[0] and cells[4] == table.data[3]
+    with refused("'.docx'"):
+        table.save(tmp_path / "t.pdf")
+
+
+def test_latex(fits, tmp_path):
+    table = compare({"Σ₁": fits[:2], "B": fits[2:4]}, spanners={"≤": 2}, stars=True)
+    text = table.as_latex(tabular=True, math={"weight": r"\beta_1"})
+    assert text.startswith(r"\begin{tabular}") and r"$\beta_1$ &" in text and "10^{-4}" in text
+    with refused("Did you mean 'weight'"):
+        table.as_latex(math={"wieght": "x"})
+    if shutil.which("pdflatex"):
+        start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+        (tmp_path / "t.tex").write_text(start + text + r"\end{document}", "utf-8")
+        command = ["pdflatex", "-halt-on-error", "t.tex"]
+        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+
+
+def test_any_spelling_finds_a_term(auto):
+    data = auto.rename(columns={"weight": "curb weight"})
+    result = ols("mpg ~ Q('curb weight') * C(origin) + I(year**2) + log(year)", data).fit()
+    for given, at in [("curb weight", 1), ("origin[T.3]", 3), ("I(year ^ 2)", 4)]:
+        assert result.params[given] == result.params.iloc[at]
+        close(result.t_test(f"{given} = 0").effect, [result.params.iloc[at]])
+    assert result.bse["origin[T.2] : `curb weight`"] == result.bse.iloc[-2]
+    assert len(result.pvalues["origin"]) == 2
+    assert result.f_test("origin").fvalue == result.f_test(np.eye(8)[2:4]).fvalue
+    assert len(result.plot.coefficients("origin").get_yticks()) == 2
+    with pytest.raises(KeyError):  # a function of a column is not that column
+        result.params["year"]
