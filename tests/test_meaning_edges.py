@@ -26,7 +26,7 @@ def test_an_inner_factor_with_empty_cells_needs_its_outer_one():
         result = ols("y ~ a + a:b", data).fit()
     with refused("by='a'"):
         result.marginal_means("b")
-    close(result.marginal_means("b", by="a")["mean"], data.groupby(["a", "b"]).y.mean())
+    close(result.marginal_means("b", by="a")["estimate"], data.groupby(["a", "b"]).y.mean())
 
 
 def test_conformal_intervals_follow_the_spread_beside_an_offset_and_widen_far_away():

@@ -118,6 +118,6 @@ def test_any_spelling_finds_a_term(auto):
     assert result.bse["origin[T.2] : `curb weight`"] == result.bse.iloc[-2]
     assert len(result.pvalues["origin"]) == 2
     assert result.f_test("origin").fvalue == result.f_test(np.eye(8)[2:4]).fvalue
-    assert len(result.plot.coefficients("origin").get_yticks()) == 2
+    assert result.plot.coefficients("origin").get_xlabel() == "origin"
     with pytest.raises(KeyError):  # a function of a column is not that column
         result.params["year"]

@@ -104,7 +104,7 @@ def require_positive_bases(sample: Sample) -> None:
     variable = sample.design.variables[0]
     for base in inverse(sample.design).bases:
         rows = Interpreter(variable.recipe, sample.table, LearnedState("replay")).value(base)
-        if (np.asarray(rows.values, float)[sample.positions] < 0).any():
+        if (np.asarray(rows.data, float)[sample.positions] < 0).any():
             raise UnavailableError(
                 f"{variable.label} cannot be undone, since {ast.unparse(base)} has negative "
                 "values. Model a response that is positive, or use scale='model'."
