@@ -1,7 +1,7 @@
 """What users may pass as data, as types."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
@@ -34,3 +34,12 @@ PerRow: TypeAlias = str | pd.Series | ArrayLike
 Seed: TypeAlias = int | np.random.Generator | None
 Time: TypeAlias = str | Literal[True]
 Clusters: TypeAlias = PerRow | Sequence[PerRow] | pd.DataFrame
+
+
+@runtime_checkable
+class Splitter(Protocol):
+    """A cross-validator of scikit-learn."""
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterable[tuple[Any, Any]]: ...
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int: ...

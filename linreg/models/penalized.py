@@ -11,7 +11,7 @@ from linreg.choices import (
     Rule,
     WeightType,
 )
-from linreg.data.kinds import Data, PerRow, Seed, Time
+from linreg.data.kinds import Data, PerRow, Seed, Splitter, Time
 from linreg.errors import OptionError
 from linreg.fit.least_squares import reduce_rows
 from linreg.fit.observations import Observations
@@ -40,7 +40,7 @@ class PenalizedModel(Model):
     def fit(
         self,
         alpha: Alpha = "cv",
-        folds: int | PerRow | None = None,
+        folds: int | PerRow | Splitter | None = None,
         seed: Seed = 0,
         rule: Rule = "min",
     ) -> PenalizedResult:
@@ -50,7 +50,7 @@ class PenalizedModel(Model):
         ----------
         alpha : "cv", float or sequence of floats
             The penalty; or the penalties to choose from, by default 100 that cover the path.
-        folds : int, "loo" or fold labels, optional
+        folds : int, "loo", fold labels or a scikit-learn splitter, optional
             By default leave-one-out, in closed form, for ridge; and 10 folds for the lasso.
             With a ``unit`` 10 folds keep units whole, and with ``time`` alone they go forward.
         seed : int

@@ -9,7 +9,7 @@ import numpy as np
 from linreg.arrays import Array
 from linreg.choices import Scale
 from linreg.covariance.choose import OPTIONS
-from linreg.data.kinds import Data, PerRow, Seed
+from linreg.data.kinds import Data, PerRow, Seed, Splitter
 from linreg.data.sources import as_source
 from linreg.data.table import as_table
 from linreg.errors import DataError, OptionError, UnavailableError, count
@@ -38,7 +38,7 @@ Entry = str | Model | Result
 def cross_validate(
     formulas: Entry | Iterable[Entry] | Mapping[str, Entry],
     data: Data | None = None,
-    folds: int | PerRow = 10,
+    folds: int | PerRow | Splitter = 10,
     groups: PerRow | None = None,
     seed: Seed = 0,
     *,
@@ -61,7 +61,7 @@ def cross_validate(
         its defaults, and a result with the options that it was fitted with.
     data : table
         For the formulas.
-    folds : int, "loo" or fold labels
+    folds : int, "loo", fold labels or a scikit-learn splitter
         The number of random folds; leave-one-out; or a column's name, Series or array of labels.
     groups : str, Series or array, optional
         Rows of one group stay in one fold. By default, the models' clusters or unit.

@@ -15,6 +15,7 @@ from linreg.covariance.dependence import Dependence
 from linreg.covariance.grouping import grouping
 from linreg.data.align import per_row
 from linreg.data.columns import kind_of
+from linreg.data.kinds import Splitter
 from linreg.data.misread import not_numbers
 from linreg.errors import DataError, OptionError
 from linreg.fit.passes import reduce_sample
@@ -73,7 +74,9 @@ def following(
     """Folds and their groups. Unless the user says otherwise, they follow the first dependence
     that a fit or a model has."""
     first = samples[0]
-    is_open = np.ndim(folds) == 0 and folds not in first.table.names
+    is_open = (
+        not isinstance(folds, Splitter) and np.ndim(folds) == 0 and folds not in first.table.names
+    )
     if groups is None and time is None and is_open:
         told = (Dependence().or_that_of(sample.layout) for sample in samples)
         dependence = next((d for d in (*dependences, *told) if not d.is_independent), Dependence())
@@ -123,6 +126,10 @@ def make_folds(
         units = _codes(sample, groups, "the groups")
     if time is not None and time is not True:
         units = _codes(sample, time, "the time", ordered=True)
+    if isinstance(folds, Splitter):
+        if time is not None:
+            raise OptionError("A splitter takes the rows as they stand. Sort them; leave out time.")
+        return _from_splitter(folds, sample, None if groups is None else units)
     if not is_count:
         is_loo = isinstance(folds, str) and folds.lower() == "loo"
         if time is not None or (groups is not None and not is_loo):
@@ -139,6 +146,33 @@ def make_folds(
         return [Folds(parts, forward=True, times=units)]
     number, draws = whole("folds", folds, 2, size), generator(seed)
     return [Folds((draws.permutation(size) % number)[units]) for _ in range(repeats)]
+
+
+def _from_splitter(splitter: Splitter, sample: Sample, groups: Array | None) -> list[Folds]:
+    """Each run of splits that tests every row once is a repeat; or else they have to go forward."""
+    rows, found = np.arange(len(sample)), []
+    parts, number, forward = np.full(len(rows), -1), 0, False
+    try:
+        splits = splitter.split(rows[:, None], sample.response(), groups)
+        for train, test in splits:
+            if number == 0 and len(train) + len(test) < len(rows):
+                parts[train], number, forward = 0, 1, True
+            is_new, parts[test] = (parts[test] < 0).all(), number
+            expected = (parts >= 0) & (parts < number) if forward else parts != number
+            if not (is_new and np.array_equal(np.sort(train), rows[expected])):
+                break
+            number += 1
+            if (parts >= 0).all():
+                found.append(Folds(parts, forward, parts if forward else None))
+                parts, number = np.full(len(rows), -1), 0
+    except ValueError as error:
+        raise OptionError(f"{splitter!r} cannot split these rows: {error}") from error
+    if (parts >= 0).any() or not found:
+        raise OptionError(
+            f"{splitter!r} must test each row once and train on all the others, or on all the "
+            "earlier ones, as KFold, GroupKFold and a plain TimeSeriesSplit do."
+        )
+    return found
 
 
 def _codes(sample: Sample, given: Any, role: str, ordered: bool = False) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from linreg.data.columns import floats, kind_of
+from linreg.data.kinds import Splitter
 from linreg.data.matrices import Matrices
 from linreg.data.panel import Layout
 from linreg.data.table import ColumnTable
@@ -37,7 +38,7 @@ def without_rows(options: Mapping[str, Any]) -> Record:
     """Options with an empty array for each that was given as a value for every row."""
     record = dict(options)
     for name, value in options.items():
-        if name in BY_ROW and is_by_row(value):
+        if isinstance(value, Splitter) or (name in BY_ROW and is_by_row(value)):
             record[name] = np.zeros(0)
         elif isinstance(value, Mapping):
             record[name] = without_rows(value)
