@@ -50,7 +50,9 @@ from linreg.results.robust import QuantileResult, RobustResult
 from linreg.results.search import Search
 from linreg.results.several import MultivariateResult, SeveralResults
 from linreg.results.tests import ContrastTests, HypothesisTest, WaldTest, WildTest
+from linreg.results.unconverged import UnconvergedResult
 from linreg.stats import anova_lm
+from linreg.substitutes import refuse_if_left_out
 from linreg.threads import set_threads
 
 if TYPE_CHECKING:
@@ -95,6 +97,7 @@ __all__ = [
     "Search",
     "SeveralResults",
     "UnavailableError",
+    "UnconvergedResult",
     "WaldTest",
     "WildTest",
     "add_constant",
@@ -123,6 +126,7 @@ __all__ = [
 def _on_first_use(name: str) -> object:
     """``Regressor`` inherits from scikit-learn, which takes longer to import than we do."""
     if name != "Regressor":
+        refuse_if_left_out(name)
         raise AttributeError(f"module 'linreg' has no attribute {name!r}")
     return importlib.import_module("linreg.models.regressor").Regressor
 

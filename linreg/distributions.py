@@ -55,6 +55,11 @@ def chi2_pvalue(statistic: Any, df: Any) -> Any:
     return scipy.special.chdtrc(df, statistic)
 
 
+def chi2_critical(alpha: Array, df: float) -> Array:
+    """The value that chi-squared exceeds with chance ``alpha``."""
+    return scipy.special.chdtri(df, alpha)
+
+
 def range_pvalue(q: float, groups: int, df: float) -> float:
     """The upper tail of the studentized range.
 

@@ -12,30 +12,26 @@ from linreg.choices import Method
 from linreg.errors import DataError
 from linreg.fit.estimate import Equations
 from linreg.fit.observations import Observations
-from linreg.rows.sample import Sample, allocate
+from linreg.rows.sample import Sample
 from linreg.solvers import quantile, teaching
 from linreg.solvers.reweighted import Loss, Reweighted, reweight
 from linreg.solvers.solution import Solution
 
 
 def solve_by(
-    observed: Observations, method: Method, maxiter: int
-) -> tuple[Observations, Array | None]:
-    """The fit with the coefficients that ``method`` reaches, and its history of losses.
+    observed: Observations, method: Method, descent: teaching.Descent
+) -> tuple[Observations, teaching.Walk | None]:
+    """The fit with the coefficients that ``method`` reaches, and the walk of a descent.
 
     Rank and standard errors stay those of the QR, so that only the solver is compared.
     """
     fit = observed.estimate
-    basis, coef, losses = fit.basis, fit.solution.coef.copy(), None
+    basis, coef, walk = fit.basis, fit.solution.coef.copy(), None
     if method == "qr" or not basis.rank:
         return observed, None
     if method == "pinv":
         return minimum_norm(observed), None
-    purpose = f"method={method!r}"
-    sample = observed.rows.in_memory(purpose)
-    matrix = allocate(len(sample), fit.design.width, purpose)
-    for span, block in fit.transform.weighted_blocks(sample):
-        matrix[span] = block
+    matrix = observed.weighted_matrix(f"method={method!r}")
     x, y = matrix[:, fit.design.columns][:, basis.kept], matrix[:, -1]
     if method == "cholesky":
         coef[basis.kept] = teaching.normal_equations(x, y)
@@ -44,9 +40,13 @@ def solve_by(
     else:
         constants = np.flatnonzero((x == matrix[:, :1]).all(axis=0))
         constant = int(constants[0]) if len(constants) else None
-        coef[basis.kept], losses = teaching.gradient_descent(x, y, constant, maxiter)
+        walk = teaching.gradient_descent(x, y, constant, descent)
+        coef[basis.kept] = walk.coef
     solution = dataclasses.replace(fit.solution, coef=coef, tail=None)
-    return Observations(dataclasses.replace(fit, solution=solution), observed.rows), losses
+    if walk and not walk.converged:
+        resid = y - x @ walk.coef
+        solution = Solution(basis, basis.factor @ walk.coef, coef, float(resid.dot(resid)))
+    return Observations(dataclasses.replace(fit, solution=solution), observed.rows), walk
 
 
 def minimum_norm(observed: Observations) -> Observations:

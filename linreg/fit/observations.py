@@ -48,6 +48,14 @@ class Observations:
     def _as_series(self) -> "Observations":
         return Observations(self.estimate, self.sample.as_series())
 
+    def weighted_matrix(self, purpose: str) -> Array:
+        """All the rows of ``[1 X y]``, as least squares sees them."""
+        sample = self.rows.in_memory(purpose)
+        matrix = allocate(len(sample), self.estimate.design.width, purpose)
+        for span, block in self.estimate.transform.weighted_blocks(sample):
+            matrix[span] = block
+        return matrix
+
     def basis_rows(self, purpose: str) -> Array:
         """All of Q, for the few methods that go over it many times."""
         sample = self.rows.in_memory(purpose)

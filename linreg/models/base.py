@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from linreg.fit.observations import Observations
 from linreg.formula.parser import parse
 from linreg.render.text import printable
 from linreg.rows.specification import Specification
+from linreg.substitutes import missing_attribute
 
 Given = TypeVar("Given")
 
@@ -134,6 +135,9 @@ class Model:
     ) -> Any:
         spec = self._spec.updated(formula, data, {**self._settings, **options}, private(changes))
         return self._on(spec).fit(**options)  # type: ignore[attr-defined]
+
+    if not TYPE_CHECKING:  # or a type checker would take any misspelt name for an attribute
+        __getattr__ = missing_attribute
 
     def __repr__(self) -> str:
         return printable(f"<{type(self).__name__} {self._spec.description}; call .fit()>")

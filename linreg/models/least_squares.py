@@ -1,7 +1,7 @@
 """``ols`` and ``wls``."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from linreg.choices import (
     CovType,
@@ -19,15 +19,18 @@ from linreg.fit.groups import fit_groups
 from linreg.fit.observations import Observations
 from linreg.fit.troubles import warn_of_troubles
 from linreg.fit.windows import Window, Windows
-from linreg.models.base import Model, private, specify
-from linreg.options import choice, public, whole
+from linreg.models.base import private, specify
+from linreg.models.familiar import FamiliarModel
+from linreg.options import choice, positive, public, whole
 from linreg.results.least_squares import LeastSquaresResult
 from linreg.results.many import GroupFits, RollingFits
+from linreg.results.unconverged import UnconvergedResult
 from linreg.selection.validation import learned_beyond_span
+from linreg.solvers.teaching import Descent
 
 
 @public
-class LeastSquaresModel(Model):
+class LeastSquaresModel(FamiliarModel):
     """What ``ols``, ``wls``, ``gls``, ``glsar``, ``OLS`` and ``WLS`` give."""
 
     _takes_bar = True
@@ -41,6 +44,9 @@ class LeastSquaresModel(Model):
         maxiter: int = 200_000,
         *,
         cluster: Clusters | None = None,
+        learning_rate: float | None = None,
+        standardize: bool = True,
+        steps: int | None = None,
     ) -> LeastSquaresResult:
         """Find the b that minimizes ``sum(w (y - X b)²)``.
 
@@ -63,6 +69,10 @@ class LeastSquaresModel(Model):
         cluster : str, Series, array or list of these, optional
             Each row's cluster: a column, ``"a:b"`` for combinations, or a list for several ways.
             By default the model's ``unit``.
+        learning_rate, standardize, steps
+            For a lesson in gradient descent: the multiple of the mean squared error's gradient to
+            move by, whether to centre and scale the columns first, and when to stop. With any of
+            them, a run that stops short gives an ``UnconvergedResult`` and a warning.
 
         Examples
         --------
@@ -71,9 +81,26 @@ class LeastSquaresModel(Model):
         """
         choice("method", method, Method)
         chosen = CovarianceChoice.of(cov_type, cov_kwds, use_t, cluster)
-        observed, losses = solve_by(self._least_squares(), method, whole("maxiter", maxiter))
-        result = self._result(observed, chosen, method=method, maxiter=maxiter)
-        result.loss_history = losses
+        descent = Descent(
+            whole("maxiter", maxiter),
+            None if learning_rate is None else positive("learning_rate", learning_rate),
+            choice("standardize", standardize, (True, False)),
+            None if steps is None else whole("steps", steps),
+        )
+        options: dict[str, Any] = {"method": method, "maxiter": maxiter}
+        if descent != Descent(maxiter):
+            if method != "gradient-descent":
+                raise OptionError(
+                    "learning_rate, standardize and steps need method='gradient-descent'."
+                )
+            options |= descent._asdict()
+        observed, walk = solve_by(self._least_squares(), method, descent)
+        if walk and not walk.converged:
+            short = UnconvergedResult(self, observed, options, walk.losses)
+            warn(short._notes[0])
+            return cast(LeastSquaresResult, short)  # a union would burden every other caller
+        result = self._result(observed, chosen, **options)
+        result.loss_history = walk.losses if walk else None
         warn_of_troubles(observed.estimate)
         return result
 

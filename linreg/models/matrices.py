@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from linreg import limits
 from linreg.choices import IfConstant, Missing
-from linreg.data.kinds import InMemory, PerRow
+from linreg.data.kinds import Data, InMemory, PerRow
 from linreg.data.matrices import framed, has_names, is_ones, read_matrices, unmasked
 from linreg.data.table import as_table
 from linreg.design.coding import too_many_columns
@@ -17,7 +17,7 @@ from linreg.errors import DataError
 from linreg.formula.expression import column_expression
 from linreg.formula.terms import Formula
 from linreg.models.base import private
-from linreg.models.least_squares import LeastSquaresModel
+from linreg.models.least_squares import LeastSquaresModel, ols
 from linreg.options import choice, public
 from linreg.rows.specification import Specification
 from linreg.variables.recipe import bind
@@ -33,9 +33,11 @@ class WLS(LeastSquaresModel):
         The response. A Series must have the index of the frame.
     exog : DataFrame or array
         The columns, all numeric. Those of an array are named ``const``, ``x1``, ``x2`` and so on.
-    weights : Series or array
+    weights : Series or array, optional
         Inverse variances.
     missing : {"drop", "raise"}
+    hasconst : bool, optional
+        Whether the columns span a constant. That is always found from them, so this only checks it.
 
     Examples
     --------
@@ -45,7 +47,12 @@ class WLS(LeastSquaresModel):
     """
 
     def __init__(
-        self, endog: ArrayLike, exog: InMemory, weights: PerRow | None, missing: Missing = "drop"
+        self,
+        endog: ArrayLike,
+        exog: InMemory,
+        weights: PerRow | None = None,
+        missing: Missing = "drop",
+        hasconst: bool | None = None,
     ) -> None:
         choice("missing", missing, Missing)
         table, response, matrices = read_matrices(endog, exog)
@@ -56,6 +63,25 @@ class WLS(LeastSquaresModel):
         recipes = tuple(bind(variable, table, {}) for variable in formula.variables)
         plan = Plan(formula, recipes, private(weights), None, missing, matrices)
         super().__init__(Specification.of(plan, table))
+        if hasconst is not None and hasconst != self.k_constant:
+            spans = "span a constant" if self.k_constant else "span no constant"
+            raise DataError(
+                f"hasconst={hasconst}, but the columns {spans}. Leave it out; the result has both "
+                "centered_tss and uncentered_tss."
+            )
+
+    @staticmethod
+    def from_formula(
+        formula: str, data: Data, subset: PerRow | None = None, **options: Any
+    ) -> LeastSquaresModel:
+        """The same as ``ols``.
+
+        Examples
+        --------
+        >>> OLS.from_formula("mpg ~ weight", auto).exog_names
+        ['Intercept', 'weight']
+        """
+        return ols(formula, data, subset=subset, **options)
 
 
 @public
@@ -64,7 +90,7 @@ class OLS(WLS):
 
     Parameters
     ----------
-    endog, exog, missing
+    endog, exog, missing, hasconst
         As for ``WLS``.
 
     Examples
@@ -73,8 +99,14 @@ class OLS(WLS):
     {'const': 39.9359, 'horsepower': -0.1578}
     """
 
-    def __init__(self, endog: ArrayLike, exog: InMemory, missing: Missing = "drop") -> None:
-        super().__init__(endog, exog, None, missing)
+    def __init__(
+        self,
+        endog: ArrayLike,
+        exog: InMemory,
+        missing: Missing = "drop",
+        hasconst: bool | None = None,
+    ) -> None:
+        super().__init__(endog, exog, None, missing, hasconst)
 
 
 def _has_constant(data: Any, place: int) -> bool:

@@ -29,6 +29,18 @@ def criterion(
     return canvas.describe(ax, "", *names)
 
 
+def losses(ax: Any, history: Array, label: str | None) -> Any:
+    """The loss at each step, on a log scale, in the next colour."""
+    ax = canvas.one_panel(ax)
+    ax.plot(history, color=COLOURS[len(ax.lines) % len(COLOURS)], label=label, linewidth=1.4)
+    ax.set_yscale("log" if history.any() else "linear")
+    ax.xaxis.get_major_locator().set_params(integer=True)
+    if label:
+        named = [(line, line.get_label()) for line in ax.lines]
+        canvas.legend(ax, [entry for entry in named if not entry[1].startswith("_child")])
+    return canvas.describe(ax, "", "Step", "Mean squared error")
+
+
 def coefficient_path(
     ax: Any, alphas: Array, path: Array, names: Sequence[str], alpha: float
 ) -> Any:

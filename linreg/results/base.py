@@ -30,6 +30,7 @@ from linreg.rows.build import new_sample
 from linreg.storage.estimate import write_errors, write_estimate
 from linreg.storage.file import Record, write_record
 from linreg.storage.specification import without_rows, write_specification
+from linreg.substitutes import missing_attribute
 
 if TYPE_CHECKING:
     from linreg.models.base import Model
@@ -316,6 +317,7 @@ class Result(ABC):
         title: str | None = None,
         xname: Sequence[str] | None = None,
         yname: str | None = None,
+        slim: bool = False,
     ) -> Summary:
         """The fit as a table that shows itself in a terminal and a notebook.
 
@@ -329,11 +331,13 @@ class Result(ABC):
             A title above the method and the formula.
         xname, yname : list of str and str, optional
             Other names for the coefficients and the response.
+        slim : bool
+            Leave out AIC, BIC and the table of the residuals.
 
         Returns
         -------
         FormattedTable
-            With ``as_text``, ``as_markdown``, ``as_html``, ``as_latex`` and ``as_csv``.
+            With ``save``, ``as_text``, ``as_markdown``, ``as_html``, ``as_latex`` and ``as_csv``.
 
         Examples
         --------
@@ -343,7 +347,11 @@ class Result(ABC):
         ...
         """
         alpha, digits = fraction("alpha", alpha), whole("digits", digits, 1, 16)
-        return summarize(self._description(digits), alpha, digits, title, xname, yname)
+        parts = self._description(digits)
+        if slim:
+            brief = [each for each in parts.statistics if each[0] not in ("AIC", "BIC")]
+            parts = parts._replace(statistics=brief, checks=())
+        return summarize(parts, alpha, digits, title, xname, yname)
 
     @property
     def _heading(self) -> str:
@@ -366,6 +374,9 @@ class Result(ABC):
             "n": Count(f"{fit.nobs:,}"),
         }
         return ModelColumn(fit.design, fit.params, None, facts)
+
+    if not TYPE_CHECKING:  # or a type checker would take any misspelt name for an attribute
+        __getattr__ = missing_attribute
 
     def __repr__(self) -> str:
         return in_brief(self._heading, self._fit, *self._statistics(4)[0])

@@ -20,13 +20,14 @@ from linreg.data.kinds import InMemory, PerRow, Seed
 from linreg.data.table import ColumnTable
 from linreg.diagnostics.influence import Deletions
 from linreg.diagnostics.residuals import describe_residuals
+from linreg.distributions import chi2_critical, chi2_pvalue
 from linreg.errors import OptionError, UnavailableError
 from linreg.fit import goodness
 from linreg.fit.observations import Observations
 from linreg.inference import bootstrap, crossings, nested, wild
 from linreg.inference.cells import describe
 from linreg.inference.grid import require_level
-from linreg.inference.hypotheses import coefficients, overall_test
+from linreg.inference.hypotheses import overall_test
 from linreg.inference.prediction import noise_variance
 from linreg.inference.resampling import Scheme
 from linreg.inference.restrictions import describe_hypothesis, read_restrictions
@@ -37,7 +38,8 @@ from linreg.results import anova, summary
 from linreg.results.bootstrap import BootstrapResult
 from linreg.results.comparison import ModelColumn
 from linreg.results.diagnostics import Diagnostics
-from linreg.results.inferential import InferentialResult, as_numbers, labels_of
+from linreg.results.familiar import FamiliarResult
+from linreg.results.inferential import as_numbers, labels_of
 from linreg.results.influence import Influence
 from linreg.results.plotting import Plots
 from linreg.results.prediction import Prediction, Predictor
@@ -51,7 +53,7 @@ if TYPE_CHECKING:
 
 
 @public
-class LeastSquaresResult(InferentialResult):
+class LeastSquaresResult(FamiliarResult):
     """The result of ``ols``, ``wls``, ``gls``, ``glsar``, ``OLS`` and ``WLS``.
 
     Sums of squares are weighted, and are of the response less any offset.
@@ -60,6 +62,8 @@ class LeastSquaresResult(InferentialResult):
     ----------
     loss_history : ndarray or None
         After gradient descent, the mean squared error at each step.
+    converged : bool
+        True. A descent that stops short gives an ``UnconvergedResult``.
 
     Examples
     --------
@@ -70,6 +74,7 @@ class LeastSquaresResult(InferentialResult):
 
     model: "LeastSquaresModel"
     loss_history: Array | None = None
+    converged = True
     _kind = "least squares"
     _glanced = (
         *("nobs", "df_model", "df_resid", "rsquared", "rsquared_adj", "rse", "rmse"),
@@ -197,14 +202,23 @@ class LeastSquaresResult(InferentialResult):
             raise UnavailableError("Only a fit by glsar has rho.")
         return self._fit.transform.rho.copy()
 
-    def _robust_se(self, kind: str) -> pd.Series:
-        covariance = CovarianceChoice(kind).announced(self._rows)
-        return self._by_coefficient(coefficients(self._fit, covariance).se)
+    def rse_interval(self, alpha: float = 0.05) -> tuple[float, float]:
+        """Confidence limits for sigma: ``sqrt(ssr / q)``, at the chi-squared quantiles q.
 
-    HC0_se = property(lambda self: self._robust_se("HC0"), doc="White's standard errors.")
-    HC1_se = property(lambda self: self._robust_se("HC1"), doc="HC0 times sqrt(n / df_resid).")
-    HC2_se = property(lambda self: self._robust_se("HC2"), doc="With e² / (1 - h) for e².")
-    HC3_se = property(lambda self: self._robust_se("HC3"), doc="With e² / (1 - h)² for e².")
+        They rest on normal errors of equal variance, however many rows there are.
+
+        Examples
+        --------
+        >>> [round(limit, 3) for limit in ols("mpg ~ horsepower", auto).fit().rse_interval()]
+        [4.584, 5.276]
+        """
+        if self._covariance.is_robust or self._spec.plan.layout.weight_type == "sampling":
+            raise UnavailableError(
+                "That interval is for classical errors. Use bootstrap(statistic=lambda r: r.rse)."
+            )
+        tails = np.array([fraction("alpha", alpha) / 2, 1 - alpha / 2])
+        lower, upper = np.sqrt(self.scale * self.df_resid / chi2_critical(tails, self.df_resid))
+        return float(lower), float(upper)
 
     def get_robustcov_results(
         self, cov_type: CovType | None = "HC1", use_t: bool = True, **kwds: Any
@@ -280,10 +294,23 @@ class LeastSquaresResult(InferentialResult):
         self._check_smaller(restricted)
         if self._covariance.is_robust:
             raise UnavailableError(
-                "A likelihood ratio ignores a robust covariance. Use compare_f_test."
+                "A test from the likelihood ignores a robust covariance. Use compare_f_test."
             )
         statistic, p, df = nested.likelihood_ratio(restricted._observed, self._observed)
         return statistic, p, float(df)
+
+    def compare_lm_test(self, restricted: "LeastSquaresResult") -> tuple[float, float, float]:
+        """``n (ssr_small - ssr) / ssr_small``, its chi-squared p-value and its degrees of freedom.
+
+        Examples
+        --------
+        >>> small = ols("mpg ~ weight", auto).fit()
+        >>> round(small.update(". ~ . + C(origin)").compare_lm_test(small)[0], 3)
+        12.001
+        """
+        statistic, _, df = self.compare_lr_test(restricted)
+        statistic = -self.nobs * math.expm1(-statistic / self.nobs)
+        return statistic, float(chi2_pvalue(statistic, df)) if df else math.nan, df
 
     def _check_smaller(self, other: object) -> None:
         if not isinstance(other, LeastSquaresResult):
@@ -587,7 +614,7 @@ class LeastSquaresResult(InferentialResult):
     @property
     def plot(self) -> Plots:
         """The plots; ``plot()`` draws the four-panel check."""
-        return Plots(self._predictor, self._in_units)
+        return Plots(self._predictor, self._in_units, self.loss_history)
 
     def _augmented(self) -> dict[str, Array]:
         if not self._fit.transform.has_leverage:

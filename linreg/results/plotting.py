@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from linreg.arrays import Array
 from linreg.choices import Scale
 from linreg.covariance.covariance import Quantities
 from linreg.diagnostics.checks import ALPHA
@@ -14,7 +15,7 @@ from linreg.fit.observations import Observations
 from linreg.inference.cells import At
 from linreg.inference.errors import Conformal
 from linreg.options import choice, fraction, public
-from linreg.plots import canvas, checks, terms
+from linreg.plots import canvas, checks, paths, terms
 from linreg.plots.effect import Style, effect
 from linreg.results.prediction import Predictor
 
@@ -160,6 +161,24 @@ class Plots(CoefficientPlots):
     >>> result.plot.effect("horsepower", by="origin").get_xlabel()
     'horsepower'
     """
+
+    def __init__(
+        self, predictor: Predictor, estimates: Callable[[bool], Quantities], losses: Array | None
+    ) -> None:
+        super().__init__(predictor, estimates)
+        self._losses = losses
+
+    def loss(self, ax: Any = None, label: str | None = None) -> Any:
+        """The mean squared error at each step of gradient descent. Runs can share one axes.
+
+        Examples
+        --------
+        >>> ols("mpg ~ weight", auto).fit("gradient-descent").plot.loss().get_xlabel()
+        'Step'
+        """
+        if self._losses is None:
+            raise UnavailableError("Only fit(method='gradient-descent') has a history of losses.")
+        return paths.losses(ax, self._losses, label)
 
     def __call__(self, ax: Any = None, labels: int = 3) -> Any:
         """R's four panels: residuals, normal Q-Q, scale-location and leverage."""

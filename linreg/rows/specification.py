@@ -35,6 +35,7 @@ class Specification:
     design: Design
     rows: RowSource
     is_resample: bool = False  # whether a changed formula has to keep these very rows
+    is_unlabelled: bool = False  # whether to give arrays although the data has labels
 
     @classmethod
     def of(cls, plan: Plan, data: Table | Source) -> "Specification":
@@ -54,7 +55,8 @@ class Specification:
     @property
     def gives_arrays(self) -> bool:
         """Whether the data came as bare arrays, so that results have no labels."""
-        return self.plan.matrices is not None and self.plan.matrices.gives_arrays
+        matrices = self.plan.matrices
+        return self.is_unlabelled or (matrices is not None and matrices.gives_arrays)
 
     def checked_rows(self) -> RowSource:
         """The rows, once it is sure that they are as they were when the model was made."""

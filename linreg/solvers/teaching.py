@@ -3,6 +3,8 @@
 All take a matrix X of independent columns and a response y.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import scipy
 
@@ -43,37 +45,58 @@ def gram_schmidt(x: Array, y: Array) -> Array:
     return scipy.linalg.solve_triangular(factor[:-1, :-1], factor[:-1, -1])
 
 
-def gradient_descent(x: Array, y: Array, constant: int | None, most: int) -> tuple[Array, Array]:
-    """Walk downhill on the mean squared error. Gives the coefficients and the loss at each step.
+class Descent(NamedTuple):
+    """How to walk. With the defaults it converges or raises; otherwise it may stop short."""
 
-    Columns are centred (on the column ``constant``) and scaled, which rounds the valley. The
-    step is 1 over the largest eigenvalue, so the loss never rises, and the error shrinks by
-    1 - smallest / largest each time.
+    maxiter: int
+    learning_rate: float | None = None
+    standardize: bool = True
+    steps: int | None = None
+
+
+class Walk(NamedTuple):
+    """The coefficients reached, and the loss at each step."""
+
+    coef: Array
+    losses: Array
+    converged: bool
+
+
+def gradient_descent(x: Array, y: Array, constant: int | None, how: Descent) -> Walk:
+    """Walk downhill on the mean squared error: ``b -= learning_rate * 2 X'(X b - y) / n``.
+
+    To standardize, columns are centred (on the column ``constant``) and scaled, which rounds the
+    valley. The default rate is 1 over the largest curvature, so the loss never rises, and the error
+    shrinks by 1 - smallest / largest each time. Past twice that rate it diverges.
     """
     to_user = np.eye(x.shape[1])
-    if constant is not None:
+    if how.standardize and constant is not None:
         to_user[constant] = -(x[:, constant] @ x) / (x[:, constant] @ x[:, constant])
         to_user[constant, constant] = 1.0
-    to_user /= column_norms(x @ to_user)
+    to_user /= column_norms(x @ to_user) if how.standardize else np.sqrt(len(y))
     z = x @ to_user
     gram, moments = z.T @ z, z.T @ y
     smallest, largest = np.linalg.eigvalsh(gram)[[0, -1]]
+    step = 1 / largest if how.learning_rate is None else 2 * how.learning_rate
+    # The distance to the optimum is at most the gradient over the smallest eigenvalue.
+    enough = max(1e-12 * smallest, 8 * EPS * largest * (smallest > 1e-7 * largest))
     coef, losses = np.zeros(len(gram)), [y @ y]
-    for _ in range(most):
+    while True:
         gradient = gram @ coef - moments
-        # The distance to the optimum is at most the gradient over the smallest eigenvalue.
-        if np.linalg.norm(gradient) <= 1e-12 * smallest * np.linalg.norm(coef) or (
-            smallest > 1e-6 and np.linalg.norm(gradient) <= 8 * EPS * largest * np.linalg.norm(coef)
-        ):
-            return to_user @ coef, np.maximum(losses, 0) / len(y)
-        move = gradient / largest
+        converged = bool(np.linalg.norm(gradient) <= enough * np.linalg.norm(coef))
+        if converged or len(losses) > (how.steps or how.maxiter) or losses[-1] > 1e30 * losses[0]:
+            break
+        move = step * gradient
         coef -= move
         losses.append(losses[-1] - move @ (2 * gradient - gram @ move))
-    raise ConvergenceError(
-        f"Gradient descent has not converged in {most:,} steps. The standardized columns have a "
-        f"condition number of {largest / max(smallest, EPS):.1e} in X'X, and it needs about 28 "
-        "times as many steps. Raise maxiter, remove collinear terms, or use method='qr'."
-    )
+    if not converged and how == Descent(how.maxiter):
+        raise ConvergenceError(
+            f"Gradient descent has not converged in {how.maxiter:,} steps. The standardized "
+            f"columns have a condition number of {largest / max(smallest, EPS):.1e} in X'X, and it "
+            "needs about 28 times as many steps. Raise maxiter, remove collinear terms, or use "
+            "method='qr'."
+        )
+    return Walk(to_user @ coef, np.maximum(losses, 0) / len(y), converged)
 
 
 def minimum_norm(coef: Array, null: Array) -> Array:

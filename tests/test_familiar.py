@@ -1,0 +1,64 @@
+"""The members that statsmodels' scripts use, against their definitions."""
+
+import numpy as np
+import pytest
+
+import linreg
+from linreg import OLS, WLS, add_constant, anova, ols
+from tests.support import close, refused, warned
+
+
+def test_views_of_a_weighted_fit(auto):
+    model = ols("mpg ~ weight + C(origin)", auto, weights="year")
+    result, roots = model.fit(), np.sqrt(auto.year.to_numpy())
+    x, e = model.exog * roots[:, None], result.resid.to_numpy() * roots
+    close(model.wexog, x)
+    close(model.pinv_wexog @ model.wendog, result.params)
+    close(result.normalized_cov_params, bread := np.linalg.inv(x.T @ x), 1e-7)
+    close(result.cov_HC0, bread @ (x.T * e**2) @ x @ bread, 1e-7)
+    close(result.eigenvals, np.linalg.svd(x, compute_uv=False) ** 2)
+    close(result.info_criteria("hqic", 1), -2 * result.llf + 10 * np.log(np.log(392)))
+    assert (model.nobs, model.df_model, model.df_resid, model.k_constant) == (392, 3, 388, 1)
+    assert model.data.frame.equals(auto) and model.data.orig_exog.index.equals(auto.index)
+    close(result.wald_test_terms().table["pvalue"][1:], anova(result, typ=2)["PR(>F)"][:2])
+
+
+def test_the_score_test(auto):
+    small, large = (ols(f, auto).fit() for f in ("mpg ~ weight", "mpg ~ weight + C(origin)"))
+    helper = ols("e ~ weight + C(origin)", auto.assign(e=small.resid)).fit()
+    statistic = 392 * helper.rsquared
+    close(large.compare_lm_test(small), [statistic, np.exp(-statistic / 2), 2])
+    with refused("compare_f_test"):
+        large.get_robustcov_results().compare_lm_test(small)
+
+
+def test_array_models(auto):
+    x = add_constant(auto[["weight"]])
+    model = OLS(auto.mpg, x, hasconst=True)
+    close(WLS(auto.mpg, x).fit().bse, model.fit().bse)
+    with refused("span a constant"):
+        OLS(auto.mpg, x, hasconst=False)
+    with warned("stays 1"):
+        model.df_model += 1
+    with pytest.raises(AttributeError):
+        model.df_resid -= 1
+    assert len(model.fit().summary(slim=True).tables) == 2
+    assert model.fit().summary().tables[1].data[2][:2] == ["weight", "-0.007647"]
+
+
+def test_from_formula_sees_the_callers_names(auto):
+    power = 2  # noqa: F841
+    assert WLS.from_formula("mpg ~ I(year**power)", auto, weights="year").fit().rank == 2
+
+
+def test_what_is_left_out_names_its_substitute(auto):
+    model = ols("mpg ~ weight", auto)
+    for owner, name, phrase in [
+        (linreg, "logit", "linear models only"),
+        (model, "fit_regularized", "lasso"),
+        (model.fit(), "summary2", "tidy"),
+        (model.fit(), "rho", "glsar"),
+    ]:
+        assert not hasattr(owner, name)
+        with refused(phrase):
+            getattr(owner, name)
