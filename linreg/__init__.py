@@ -58,7 +58,7 @@ from linreg.threads import set_threads
 if TYPE_CHECKING:
     from linreg.models.regressor import Regressor as Regressor
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "OLS",

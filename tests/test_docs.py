@@ -7,6 +7,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
+from tests.index import PAGE, index
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -53,3 +54,7 @@ def test_the_notebook_shows_tables_as_html_and_each_plot_once(monkeypatch):
             kinds = [kind for output in cell.outputs for kind in output.get("data", ())]
             assert kinds.count("image/png") == (".plot" in cell.source)
             assert ("text/html" in kinds) == (not re.search(r"\.plot|print", cell.source))
+
+
+def test_the_index_is_current():
+    assert PAGE.read_text(encoding="utf-8") == index(), "Run: python -m tests.index"
