@@ -10,8 +10,8 @@ from tests.support import ROOT
 PAGE = ROOT / "docs" / "index.md"
 START = """# Index of public names
 
-Each name is imported from `linreg`. For its parameters, formula and an example, call `help` on it, as
-in `help(linreg.ols)` or `help(result.predict)`. `linreg.stats` holds `anova_lm`, as in statsmodels.
+Each name is imported from `linreg`. For its parameters, formula and an example, call `help` on
+it, as in `help(linreg.ols)`. `linreg.stats` holds `anova_lm`, as in statsmodels.
 """
 
 
@@ -30,7 +30,7 @@ def members(kind, listed):
     own = [
         name
         for name in sorted(names, key=str.lower)
-        if name[0] != "_"
+        if not name.startswith(("_", "set_"))  # scikit-learn adds the latter to Regressor
         and any(name in vars(base) and "linreg" in base.__module__ for base in kind.__mro__)
     ]
     inherited = [] if parent is object else [f"those of `{parent.__name__}`"]

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from linreg.options import choice
+from linreg.errors import OptionError, listing
 from linreg.render import excel, html, latex, markdown, spreadsheet, text, word
 from linreg.render.content import BLANK, Cell, Content, Section, fixed, integer, number, pvalue
 
@@ -64,7 +64,11 @@ class Printable(ABC):
             ".txt": self.as_text,
         }
         documents = {".xlsx": excel.write_excel, ".docx": word.write_word}
-        suffix = choice("The suffix", target.suffix.lower(), [*texts, *documents])
+        if (suffix := target.suffix.lower()) not in (known := [*texts, *documents]):
+            raise OptionError(
+                f"This saves a table, and {target.name!r} ends in none of {listing(known, 7)}. To "
+                "store a model, call save on one fit's result."
+            )
         if suffix in documents:
             documents[suffix](self._content(), target)
         else:
