@@ -1,5 +1,7 @@
 """Gradient descent as a lesson, the interval for sigma, and scikit-learn's splitters."""
 
+import warnings
+
 import numpy as np
 import pytest
 from sklearn import model_selection as selection
@@ -64,6 +66,13 @@ def test_other_splitters(auto, tmp_path):
     for splitter in (selection.ShuffleSplit(), selection.TimeSeriesSplit(gap=2)):
         with refused("each row once"):
             cross_validate("mpg ~ weight", auto, splitter)
+    with refused("not earlier"):
+        cross_validate(
+            ols("mpg ~ weight", auto.assign(t=range(392))[::-1], time="t"),
+            folds=selection.TimeSeriesSplit(),
+        )
+    with refused("cuts through"), warnings.catch_warnings(action="ignore"):
+        cross_validate("mpg ~ weight", auto, selection.KFold(), groups="origin")
     result = ridge("mpg ~ weight + year", auto).fit(folds=selection.KFold(3))
     result.save(tmp_path / "fit.json")
     close(load(tmp_path / "fit.json").params, result.params)

@@ -129,7 +129,12 @@ def make_folds(
     if isinstance(folds, Splitter):
         if time is not None:
             raise OptionError("A splitter takes the rows as they stand. Sort them; leave out time.")
-        return _from_splitter(folds, sample, None if groups is None else units)
+        if isinstance(folds, type):
+            raise OptionError(f"Call the splitter: folds={folds.__name__}(5).")
+        found = _from_splitter(folds, sample, None if groups is None else units)
+        for each in found:
+            _check_split(each, sample, units)
+        return found
     if not is_count:
         is_loo = isinstance(folds, str) and folds.lower() == "loo"
         if time is not None or (groups is not None and not is_loo):
@@ -166,13 +171,28 @@ def _from_splitter(splitter: Splitter, sample: Sample, groups: Array | None) -> 
                 found.append(Folds(parts, forward, parts if forward else None))
                 parts, number = np.full(len(rows), -1), 0
     except ValueError as error:
-        raise OptionError(f"{splitter!r} cannot split these rows: {error}") from error
+        raise OptionError(
+            f"{splitter!r} cannot split these rows, with this groups=. {error}"
+        ) from error
     if (parts >= 0).any() or not found:
         raise OptionError(
             f"{splitter!r} must test each row once and train on all the others, or on all the "
             "earlier ones, as KFold, GroupKFold and a plain TimeSeriesSplit do."
         )
     return found
+
+
+def _check_split(folds: Folds, sample: Sample, groups: Array) -> None:
+    """A splitter sees only positions, so it may go against what is known of the rows."""
+    if len(np.unique(groups * (folds.parts.max() + 1) + folds.parts)) > groups.max() + 1:
+        raise OptionError("This splitter cuts through the groups. Use GroupKFold, or folds=10.")
+    if folds.forward and isinstance(sample.layout.time, str):
+        times = [sample.timeline.ranks[rows] for rows in folds.members]
+        if any(earlier.max() >= later.min() for earlier, later in itertools.pairwise(times)):
+            raise OptionError(
+                f"This splitter would train on rows that are not earlier in time. "
+                f"Use a number of folds with time={sample.layout.time!r}."
+            )
 
 
 def _codes(sample: Sample, given: Any, role: str, ordered: bool = False) -> Array:
