@@ -13,7 +13,8 @@ def test_views_of_a_weighted_fit(auto):
     result, roots = model.fit(), np.sqrt(auto.year.to_numpy())
     x, e = model.exog * roots[:, None], result.resid.to_numpy() * roots
     close(model.wexog, x)
-    close(model.pinv_wexog @ model.wendog, result.params)
+    counted = ols(model.formula, auto, weights="year", weight_type="frequency")
+    close([each.pinv_wexog @ each.wendog for each in (model, counted)], [result.params] * 2)
     close(result.normalized_cov_params, bread := np.linalg.inv(x.T @ x), 1e-7)
     close(result.cov_HC0, bread @ (x.T * e**2) @ x @ bread, 1e-7)
     close(result.eigenvals, np.linalg.svd(x, compute_uv=False) ** 2)

@@ -63,8 +63,8 @@ class FamiliarModel(Model):
     @property
     def pinv_wexog(self) -> Array:
         """The matrix that takes ``wendog`` to the coefficients; 0 for an aliased column."""
-        observed = self._least_squares()
-        basis, q = observed.estimate.basis, observed.basis_rows("pinv_wexog")
+        basis = self._estimate.basis
+        q = basis.project(self.wexog)
         matrix = np.zeros((len(basis.norms), len(q)))
         matrix[basis.kept] = basis.inverse @ q.T
         return matrix
