@@ -36,8 +36,9 @@ def test_rows_are_shared_and_renamed(fits):
 
 
 def test_two_coefficients_of_one_model_never_share_a_row(auto):
-    table = compare(ols("mpg ~ weight + year", auto).fit(), rename={"weight": "x", "year": "x"})
-    assert [row[0] for row in table.data].count("x") == 2
+    fits = [ols(f, auto).fit() for f in ("mpg ~ weight + year", "mpg ~ year + weight")]
+    table = compare(fits, rename={"weight": "x", "year": "x"})
+    assert [row[1] == row[2] for row in table.data if row[0] == "x"] == [True, True]
 
 
 def test_options(fits):
@@ -121,3 +122,13 @@ def test_any_spelling_finds_a_term(auto):
     assert result.plot.coefficients("origin").get_xlabel() == "origin"
     with pytest.raises(KeyError):  # a function of a column is not that column
         result.params["year"]
+
+
+def test_a_row_holds_one_contrast(auto):
+    whole, part = (ols("mpg ~ C(origin)", d).fit() for d in (auto, auto[auto.origin > 1]))
+    found = rows(compare(whole, part))
+    assert [bool(cell) for cell in found["C(origin)[T.3] (against 1)"]] == [True, False]
+    assert [bool(cell) for cell in found["C(origin)[T.3] (against 2)"]] == [False, True]
+    text = auto.astype({"origin": str}).assign(origin=lambda d: "o" + d.origin)
+    plain, wrapped = (ols(f"mpg ~ {term}", text).fit() for term in ("origin", "C(origin)"))
+    assert all(rows(compare(plain, wrapped, rename={"o1": "USA"}))["origin[T.o3]"])

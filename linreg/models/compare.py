@@ -125,6 +125,8 @@ def compare(
 
 
 def _stars(stars: bool | Sequence[float]) -> Sequence[float]:
+    if isinstance(stars, float):
+        stars = [stars]
     if not isinstance(stars, list | tuple):
         return (0.05, 0.01, 0.001) if choice("stars", stars, (True, False)) else ()
     return sorted({fraction("stars", level) for level in stars}, reverse=True)

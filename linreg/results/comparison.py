@@ -21,7 +21,7 @@ from linreg.render.content import (
     pvalue,
     resolved,
 )
-from linreg.results.titles import Titles, unknown_term
+from linreg.results.titles import Titles, joined, row_key, unknown_term
 
 _FACTS = (
     *("Response", "Method", "n", "R²", "R² (uncentred)", "Within R²", "Pseudo R²", "Penalty"),
@@ -100,6 +100,8 @@ def side_by_side(
     for name, panel in panels.items():
         heading: list[list[Cell]] = [[Heading(name), *[""] * len(panel)]] if name else []
         blocks += [[*heading, *_coefficients(panel, titles, layout, what)], _facts(panel, titles)]
+    if layout.rows and len(panels) > 1:
+        blocks.append([])
     blocks[-1] += [[label, *cells] for label, cells in layout.rows.items()]
     rules = [at for at in itertools.accumulate(map(len, blocks[:-1])) if at]
     notes = [note] if note and any(model.estimates is not None for model in models) else []
@@ -115,13 +117,14 @@ def _coefficients(
     """Coefficients share a row if their titles differ at most in the order of an interaction."""
     labels: dict[Hashable, str] = {}
     keys: list[list[Hashable]] = []
-    for model in models:
-        seen: Counter[Hashable] = Counter()
+    titled = [titles.of_coefficients(model.design) for model in models]
+    clashes = {key for own in titled for key, n in Counter(map(row_key, own)).items() if n > 1}
+    for model, own in zip(models, titled):
         keys.append([])
-        for parts in titles.of_coefficients(model.design):
-            seen[key := tuple(sorted(parts))] += 1
-            keys[-1].append((key, seen[key]))
-            labels.setdefault(keys[-1][-1], ":".join(parts))
+        for name, parts in zip(model.design.names, own):
+            key = row_key(parts)
+            keys[-1].append((key, row_key([name])) if key in clashes else key)
+            labels.setdefault(keys[-1][-1], joined(parts))
 
     def rows_of(names: Sequence[str]) -> list[Hashable]:
         pairs = list(zip(models, keys))

@@ -1,10 +1,13 @@
 """What ``compare`` calls coefficients, responses and absorbed effects, after renaming."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from linreg.design.design import Design
 from linreg.errors import FormulaError, did_you_mean, listing
 from linreg.formula.spelling import bare, factors
+
+_AGAINST = " (against "
 
 
 class Titles:
@@ -25,6 +28,13 @@ class Titles:
             for spelling in (bare(variable), bare(bare(variable) + suffix), bare(_level(suffix)))
         }
         known |= {bare(variable + suffix) for variable, suffix in parts}
+        self._baselines = {design: _baselines(design) for design in designs}
+        seen = defaultdict(set)
+        for own in self._baselines.values():
+            for variable, baseline in own.items():
+                seen[bare(self.of_variable(variable))].add(baseline)
+                known.add(bare(baseline))
+        self._differing = {variable for variable, found in seen.items() if len(found) > 1}
         for old in self._rename:
             if bare(old) not in known and not any(design.find(old) for design in designs):
                 raise unknown_term(old, designs)
@@ -53,6 +63,15 @@ class Titles:
                     titles[at] = [new]
                 elif len(parts[at]) > 1:
                     titles[at] = [new + suffixes]
+        for own, title in zip(parts, titles):  # or unlike contrasts would pass for the same
+            baselines = [
+                self._rename.get(baseline, baseline)
+                for variable, suffix in own
+                if suffix.startswith("[T.") and bare(self.of_variable(variable)) in self._differing
+                if (baseline := self._baselines[design].get(variable))
+            ]
+            if baselines:
+                title.append(f"{_AGAINST}{', '.join(baselines)})")
         return titles
 
     def of_effects(self, design: Design) -> dict[frozenset[str], str]:
@@ -62,6 +81,28 @@ class Titles:
             for effect in design.formula.effects
         ]
         return {frozenset(map(bare, parts)): ":".join(parts) for parts in titles}
+
+
+def joined(parts: Sequence[str]) -> str:
+    """The parts of a title as one."""
+    return ":".join(parts).replace(f":{_AGAINST}", _AGAINST)
+
+
+def row_key(parts: Sequence[str]) -> tuple[str, ...]:
+    """What stays of a title in any order of an interaction, and with or without ``C()``."""
+    split = [pair for part in parts for pair in factors(part)]
+    return tuple(sorted((bare(v) if s.startswith("[T.") else v) + s for v, s in split))
+
+
+def _baselines(design: Design) -> dict[str, str]:
+    """The reference level of each factor that has one."""
+    found = {}
+    for factor in (f for term in design.terms for piece in term.pieces for f in piece.factors):
+        variable, suffixes = design.variables[factor.variable], factor.coding.suffixes
+        if suffixes and suffixes[0].startswith("[T."):
+            levels = {f"{level}" for level in variable.levels or ()}
+            found[variable.label] = ", ".join(levels - {suffix[3:-1] for suffix in suffixes})
+    return found
 
 
 def _level(suffix: str) -> str:
