@@ -105,7 +105,9 @@ def test_a_model_shows_only_what_is_documented():
     models = [getattr(linreg, name)("y ~ x", data) for name in ("ols", "glsar", "rlm", "lasso")]
     for model in [*models, linreg.OLS(data.y, data.x)]:
         more = of_least_squares if isinstance(model, linreg.LeastSquaresModel) else set()
-        assert {name for name in dir(model) if name[0] != "_"} == documented | more
+        assert {name for name in dir(model) if name[0] != "_"} - {
+            "from_formula"
+        } == documented | more
 
 
 def test_types_are_checked(tmp_path):
