@@ -38,7 +38,10 @@ def reduce_sample(sample: Sample, transform: Transform = IDENTITY) -> Reduction:
         return triangle.reduce_blocks(_cell_blocks(run, cells) if cells else weighted, width)
 
     if factor is None:
-        least = 8 * width if cells is None else _CELL_RUN
+        least = 8 * width
+        if cells is not None:  # each run factors a few rows of every cell, so many cells need few
+            combinations = math.prod(map(sample.design.size, sample.design.factors))
+            least = max(_CELL_RUN, 64 * len(cells) * combinations)
         factor = sample.over_runs(by_qr, triangle.merge, least)
     if sample.counts is not None:
         return Reduction(factor, int(sample.counts.sum()), 0.0, sample.dropped)
