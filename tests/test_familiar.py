@@ -63,3 +63,14 @@ def test_what_is_left_out_names_its_substitute(auto):
         assert not hasattr(owner, name)
         with refused(phrase):
             getattr(owner, name)
+
+
+@pytest.mark.parametrize("prepend", [True, False])
+@pytest.mark.parametrize("weighted", [True, False])
+@pytest.mark.parametrize("degree", [2, 3])
+def test_a_constant_is_found_among_ill_conditioned_columns(auto, prepend, weighted, degree):
+    powers = {f"p{k}": (auto.year + 1900.0) ** k for k in range(1, degree + 1)}
+    x, weights = auto[["weight"]].assign(**powers), auto.acceleration if weighted else None
+    got = WLS(auto.mpg, add_constant(x, prepend), weights).fit()
+    want = ols(f"mpg ~ weight + poly(year, {degree})", auto, weights=weights).fit()
+    close(*([fit.rsquared, fit.fvalue, fit.df_model] for fit in (got, want)), 1e-6)

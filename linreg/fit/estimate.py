@@ -16,6 +16,7 @@ from linreg.fit.transform import IDENTITY, Transform
 from linreg.rows.sample import Sample
 from linreg.solvers.rank import Basis
 from linreg.solvers.solution import Solution, is_exact
+from linreg.solvers.triangle import triangulate
 
 
 class Equations(NamedTuple):
@@ -131,11 +132,13 @@ class Estimate:
             return None
         triangle, basis = self.reduction.triangle, self.basis
         columns = triangle[:, self.design.columns][:, basis.kept]
-        coordinates = triangle[:, 0] @ (columns @ basis.inverse)
-        regression = basis.inverse @ coordinates
-        left = np.linalg.norm(triangle[:, 0] - columns @ regression)
+        # By a QR, since projecting with the inverse loses as many digits as the condition number.
+        joint, rank = triangulate(np.column_stack([columns, triangle[:, 0]])), basis.rank
+        regression = np.linalg.solve(joint[:rank, :rank], joint[:rank, -1])
+        left = np.linalg.norm(joint[rank:, -1])
         if not left <= 10 * np.abs(regression) @ basis.noise[basis.kept]:
             return None
+        coordinates = basis.factor @ regression
         return coordinates / np.linalg.norm(coordinates)
 
     @property
