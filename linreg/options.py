@@ -41,6 +41,8 @@ _FIT_ADVICE = {
     **dict.fromkeys(["unit", "time", "weight_type"], "That belongs to the model, as in ols(...)."),
     "subset": "A subset belongs to the model: ols(formula, data, subset=...).",
 }
+_MANY_ADVICE = {"cluster": "Many fits cannot be clustered. Fit each one with subset=."}
+_ADVICE_BY_CALL = {"fit()": _FIT_ADVICE, "fit_by()": _MANY_ADVICE, "fit_rolling()": _MANY_ADVICE}
 
 
 def public(target: Public) -> Public:
@@ -108,7 +110,7 @@ def check_keywords(label: str, given: Iterable[str], known: Collection[str]) -> 
     """Refuse the first of ``given`` that is not ``known``."""
     for name in given:
         if name not in known:
-            advice = _hint(name, known, _ADVICE | _FIT_ADVICE if label == "fit()" else _ADVICE)
+            advice = _hint(name, known, _ADVICE | _ADVICE_BY_CALL.get(label, {}))
             takes = listing(list(known), 12) or "none"
             raise OptionError(f"{label} has no keyword {name!r}.{advice} It takes {takes}.")
 

@@ -148,6 +148,7 @@ def test_what_is_refused():
     for call, phrase in [
         (lambda: ols("y ~ x | g", data).fit_by("h"), "C()"),
         (lambda: ols("y ~ x", data, unit="firm").fit_by("h"), "cannot cluster"),
+        (lambda: ols("y ~ x", data).fit_by("h", cluster="g"), "subset="),
         (lambda: ols("y ~ x", data).fit_by("h", "HAC"), "not known"),
         (lambda: ols("y ~ x", data).fit_rolling("90D"), "needs dates"),
         (lambda: ols("y ~ x", data).fit_rolling(601), "No window"),
