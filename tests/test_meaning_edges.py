@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from linreg import OLS, load, ols
+from linreg import OLS, cross_validate, load, ols
 from tests.support import close, refused, warned
 
 
@@ -46,6 +46,8 @@ def test_a_power_of_a_negative_response_is_not_undone(auto, left, tmp_path):
     result = ols(f"{left} ~ C(origin)", auto.assign(y=-auto.mpg)).fit()
     with refused("negative values"):
         result.marginal_means("origin", scale="response")
+    with refused("negative values"):
+        cross_validate(result, scale="response")
     result.save(tmp_path / "fit.json")
     with refused(""):
         load(tmp_path / "fit.json").predict({"origin": 1}, scale="response")

@@ -15,7 +15,7 @@ from linreg.data.table import as_table
 from linreg.errors import DataError, OptionError, UnavailableError, count
 from linreg.fit.estimate import Estimate
 from linreg.fit.observations import Observations
-from linreg.inference.response import Inverse, inverse
+from linreg.inference.response import Inverse, inverse, require_positive_bases
 from linreg.models.base import Model
 from linreg.models.generalized import GeneralizedModel
 from linreg.models.instrumental import InstrumentalModel
@@ -108,6 +108,9 @@ def cross_validate(
     )
     samples = [sample.repeated() for sample in samples]
     inverses = [inverse(sample.design, scale) for sample in samples]
+    for sample, undo in zip(samples, inverses):
+        if undo.bases:
+            require_positive_bases(sample)
     scored = _common_response(samples, inverses)
     subjects = list(zip(models, samples, estimators, inverses))
     known = [e._covariance.dependence for e in entries if isinstance(e, InferentialResult)]
