@@ -157,3 +157,16 @@ def test_what_is_refused():
     ]:
         with refused(phrase):
             call()
+
+
+def test_one_group_of_chunks_is_treated_as_the_chunks_are(auto, tmp_path):
+    auto.to_parquet(tmp_path, partition_cols=["cylinders"])
+    small, large = (ols(f, tmp_path).fit_by("origin")[1] for f in ("mpg ~ 1", "mpg ~ weight"))
+    with refused("no defined order"):
+        large.get_robustcov_results("HAC")
+    whole = ols("mpg ~ weight", auto, subset="origin == 1").fit()
+    close(
+        large.get_robustcov_results("CR2", cluster="year").bse,
+        whole.get_robustcov_results("CR2", cluster="year").bse,
+    )
+    close(large.compare_f_test(small)[0], whole.fvalue)

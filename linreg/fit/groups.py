@@ -1,7 +1,7 @@
 """Fits by group, from triangles that merge by group."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,10 +11,12 @@ import pandas as pd
 from linreg.arrays import Array
 from linreg.data.align import per_row
 from linreg.data.columns import factorize, refuse_rounded_ids
+from linreg.data.table import Table
 from linreg.design.design import Design
 from linreg.errors import DataError, OptionError
 from linreg.fit.many import Fits, Ranges, check_size, rows_of
-from linreg.rows.sample import RowSource, Sample, Summary
+from linreg.rows.sample import RowSource, Sample
+from linreg.rows.stream import ChunkBuilder, Stream
 from linreg.solvers.ranges import Triangles, triangulate_each
 from linreg.variables.contrasts import as_written
 
@@ -121,41 +123,28 @@ def fit_groups(
     )
 
 
-@dataclass(frozen=True)
-class OneGroup(RowSource):
-    """The rows of one group, among some that come in chunks."""
-
-    rows: RowSource
-    names: Sequence[str]
-    key: Any
-
-    @property
-    def layout(self) -> Any:  # type: ignore[override]
-        return self.rows.layout
-
-    def reduce(
-        self,
-        summarize: Callable[[Sample], Summary],
-        merge: Callable[[Summary, Summary], Summary],
-        also: Sequence[str] = (),
-    ) -> Summary:
-        each = functools.partial(_within, self.names, self.key, summarize)
-        return self.rows.reduce(each, merge, [*self.names, *also])
-
-    def in_memory(self, purpose: str) -> Sample:
-        return self.rows.in_memory(purpose)
-
-    def under(self, design: Design) -> RowSource:
-        return OneGroup(self.rows.under(design), self.names, self.key)
-
-
-def members(sample: Sample, ways: Sequence[Any], key: Any) -> Sample:
-    """The rows of one group."""
+def _members(sample: Sample, ways: Sequence[Any], key: Any) -> Sample:
     codes, keys = read_groups(sample, ways)
     return sample.take(np.flatnonzero(codes == (keys.get_loc(key) if key in keys else -2)))
 
 
-def _within(
-    names: Sequence[str], key: Any, summarize: Callable[[Sample], Summary], sample: Sample
-) -> Summary:
-    return summarize(members(sample, names, key))
+@dataclass(frozen=True)
+class _GroupBuilder(ChunkBuilder):
+    """Keeps one group of each chunk."""
+
+    names: Sequence[str]
+    key: Any
+
+    @property
+    def columns(self) -> list[str]:
+        return [*super().columns, *self.names]
+
+    def build(self, table: Table) -> Sample:
+        return _members(super().build(table), self.names, self.key)
+
+
+def one_group(rows: RowSource, ways: Sequence[Any], key: Any) -> RowSource:
+    """The rows of one group, in memory or in chunks."""
+    if isinstance(rows, Stream):
+        return Stream(rows.reader, _GroupBuilder(**vars(rows.builder), names=ways, key=key))
+    return _members(rows.in_memory("One group"), ways, key)

@@ -13,7 +13,7 @@ from linreg.covariance.choose import CovarianceChoice
 from linreg.covariance.covariance import Quantities
 from linreg.data.kinds import InMemory
 from linreg.errors import OptionError, count, did_you_mean, listing, warn
-from linreg.fit.groups import OneGroup, members, read_groups
+from linreg.fit.groups import one_group, read_groups
 from linreg.fit.least_squares import least_squares
 from linreg.fit.many import Fits
 from linreg.fit.troubles import warn_of_troubles
@@ -219,12 +219,7 @@ class GroupFits(ManyFits):
         self._ways = ways
 
     def _rows_of(self, at: int) -> RowSource:
-        rows, key = self.model._spec.checked_rows(), self._index[at]
-        return (
-            members(rows, self._ways, key)
-            if isinstance(rows, Sample)
-            else OneGroup(rows, self._ways, key)
-        )
+        return one_group(self.model._spec.checked_rows(), self._ways, self._index[at])
 
     def _predicted(self, sample: Sample) -> Array:
         codes, keys = read_groups(sample, self._ways)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -29,6 +29,11 @@ class ChunkBuilder:
     full: Design
     singletons: Singletons
     design: Design
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that it reads."""
+        return self.plan.columns
 
     @np.errstate(all="ignore")
     def build(self, table: Table) -> Sample:
@@ -66,7 +71,7 @@ class Stream(RowSource):
     @property
     def columns(self) -> Sequence[str]:
         """The columns that each pass reads."""
-        return self.builder.plan.columns
+        return self.builder.columns
 
     def reduce(
         self,
@@ -98,10 +103,7 @@ class Stream(RowSource):
             )
 
     def under(self, design: Design) -> "Stream":
-        builder = self.builder
-        return Stream(
-            self.reader, ChunkBuilder(builder.plan, builder.full, builder.singletons, design)
-        )
+        return Stream(self.reader, replace(self.builder, design=design))
 
 
 def _apply(builder: ChunkBuilder, summarize: Callable[[Sample], Any], table: Table) -> Any:
