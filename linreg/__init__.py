@@ -26,12 +26,13 @@ from linreg.errors import (
 from linreg.models.anova import anova
 from linreg.models.base import Model
 from linreg.models.compare import compare
+from linreg.models.constant import add_constant
 from linreg.models.generalized import gls, glsar
 from linreg.models.instrumental import InstrumentalModel, iv
-from linreg.models.least_squares import LeastSquaresModel, ols, wls
+from linreg.models.least_squares import LeastSquaresModel
 from linreg.models.load import load
-from linreg.models.matrices import OLS, WLS, add_constant
 from linreg.models.multivariate import MultivariateModel, multivariate_ols
+from linreg.models.ordinary import OLS, WLS, ols, wls
 from linreg.models.penalized import PenalizedModel, lasso, ridge
 from linreg.models.robust import QuantileModel, RobustModel, quantreg, rlm
 from linreg.models.search import best_subsets, stepwise

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from linreg.arrays import Array
-from linreg.errors import warn
+from linreg.errors import UnavailableError, warn
 from linreg.fit.estimate import Estimate
 from linreg.models.base import Model
 
@@ -63,6 +63,10 @@ class FamiliarModel(Model):
     @property
     def pinv_wexog(self) -> Array:
         """The matrix that takes ``wendog`` to the coefficients; 0 for an aliased column."""
+        if self._spec.design.absorbed:  # beside exog it would give a wrong leverage
+            raise UnavailableError(
+                "pinv_wexog would leave out the absorbed effects. For leverage use get_influence()."
+            )
         basis = self._estimate.basis
         q = basis.project(self.wexog)
         matrix = np.zeros((len(basis.norms), len(q)))

@@ -1,4 +1,4 @@
-"""``ols`` and ``wls``."""
+"""The model that is fitted by least squares: once, by group or by window."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
@@ -7,24 +7,23 @@ from linreg.choices import (
     CovType,
     ManyCovType,
     Method,
-    Missing,
-    WeightType,
 )
 from linreg.covariance.choose import CovarianceChoice
 from linreg.covariance.grouping import split_groups
-from linreg.data.kinds import Clusters, Data, PerRow, Time
+from linreg.data.kinds import Clusters
 from linreg.errors import OptionError, UnavailableError, count, listing, warn
 from linreg.fit.estimators import solve_by
 from linreg.fit.groups import fit_groups
 from linreg.fit.observations import Observations
 from linreg.fit.troubles import warn_of_troubles
 from linreg.fit.windows import Window, Windows
-from linreg.models.base import private, specify
+from linreg.models.base import private
 from linreg.models.familiar import FamiliarModel
 from linreg.options import choice, positive, public, whole
 from linreg.results.least_squares import LeastSquaresResult
 from linreg.results.many import GroupFits, RollingFits
 from linreg.results.unconverged import UnconvergedResult
+from linreg.rows.specification import Specification
 from linreg.selection.validation import learned_beyond_span
 from linreg.solvers.teaching import Descent
 
@@ -34,6 +33,14 @@ class LeastSquaresModel(FamiliarModel):
     """What ``ols``, ``wls``, ``gls``, ``glsar``, ``OLS`` and ``WLS`` give."""
 
     _takes_bar = True
+
+    def __init__(self, spec: Specification, *arrays: object, **settings: Any) -> None:
+        if arrays:  # from statsmodels' OLSInfluence
+            raise UnavailableError(
+                "Arrays alone would lose this model's weights, offset or effects. For the measures "
+                "of OLSInfluence use result.get_influence()."
+            )
+        super().__init__(spec, **settings)
 
     def fit(
         self,
@@ -191,90 +198,3 @@ class LeastSquaresModel(FamiliarModel):
     ) -> LeastSquaresResult:
         covariance = chosen.announced(observed)
         return LeastSquaresResult(self, observed, covariance, options | chosen.options, notes)
-
-
-@public
-def ols(
-    formula: str,
-    data: Data,
-    *,
-    weights: PerRow | None = None,
-    subset: PerRow | None = None,
-    missing: Missing = "drop",
-    unit: str | None = None,
-    time: Time | None = None,
-    weight_type: WeightType = "precision",
-) -> LeastSquaresModel:
-    """Specify the linear model ``y = X b + e``, to be fitted by least squares.
-
-    Parameters
-    ----------
-    formula : str
-        Such as ``"y ~ x * g + log(z)"``, or ``"y ~ x | firm + year"`` to absorb fixed effects.
-        A formula is code: never take one from someone you do not trust.
-    data : table or source
-        A pandas, polars or pyarrow table, or a dict of columns. For data beyond memory: a Parquet
-        path or pattern, a pyarrow dataset, a polars LazyFrame, a DuckDB relation, a Dask
-        DataFrame, or a function that returns an iterator of frames.
-    weights : str, Series or array, optional
-        A column's name, code such as ``"1 / dose"``, a Series matched by index, or an array
-        matched by position. Rows of weight 0 are dropped.
-    subset : str, Series or array, optional
-        True for the rows to use, in the same forms, such as ``"year > 1978"``.
-    missing : {"drop", "raise"}
-        What to do with incomplete rows.
-    unit : str, optional
-        The column that says whose row it is. Errors are then clustered by it.
-    time : str or True, optional
-        The column of integers, periods or regular dates that ``lag``, ``lead``, ``diff`` and HAC
-        follow; True is the order of the rows.
-    weight_type : {"precision", "frequency", "sampling"}
-        Whether weights are inverse variances, counts of identical rows, or the inverse chances of
-        being sampled.
-
-    Returns
-    -------
-    LeastSquaresModel
-        Call ``.fit()`` on it.
-
-    Examples
-    --------
-    >>> ols("mpg ~ horsepower", auto).fit().params.round(4).tolist()
-    [39.9359, -0.1578]
-    """
-    return LeastSquaresModel(
-        specify(formula, data, weights, subset, missing, unit, time, weight_type)
-    )
-
-
-@public
-def wls(
-    formula: str,
-    data: Data,
-    weights: PerRow,
-    *,
-    subset: PerRow | None = None,
-    missing: Missing = "drop",
-    unit: str | None = None,
-    time: Time | None = None,
-    weight_type: WeightType = "precision",
-) -> LeastSquaresModel:
-    """``ols`` with weights: by default the error of a row has variance ``sigma² / weight``.
-
-    Examples
-    --------
-    >>> wls("mpg ~ horsepower", auto, 1 / auto["weight"]).fit().params.round(3).tolist()
-    [41.655, -0.171]
-    """
-    if weights is None:
-        raise OptionError("wls needs weights. Without them use ols.")
-    return ols(
-        formula,
-        data,
-        weights=weights,
-        subset=subset,
-        missing=missing,
-        unit=unit,
-        time=time,
-        weight_type=weight_type,
-    )

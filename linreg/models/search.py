@@ -21,7 +21,9 @@ from linreg.covariance.choose import CovarianceChoice
 from linreg.data.kinds import Data, PerRow, Seed, Time
 from linreg.errors import DataError, OptionError
 from linreg.fit.troubles import warn_of_troubles
-from linreg.models.least_squares import LeastSquaresModel, ols
+from linreg.models.base import specify
+from linreg.models.least_squares import LeastSquaresModel
+from linreg.models.ordinary import model_of
 from linreg.options import choice, fraction, public, whole
 from linreg.results.search import NAMES, Search
 from linreg.selection.folds import following
@@ -101,16 +103,7 @@ def stepwise(
         raise OptionError(
             "p_enter is above p_remove, so a term could enter and leave for ever. Raise p_remove."
         )
-    model = ols(
-        formula,
-        data,
-        weights=weights,
-        subset=subset,
-        missing=missing,
-        unit=unit,
-        time=time,
-        weight_type=weight_type,
-    )
+    model = model_of(specify(formula, data, weights, subset, missing, unit, time, weight_type))
     if criterion == "pvalue" and (unit is not None or weight_type == "sampling"):
         raise OptionError(
             "The partial F tests of criterion='pvalue' assume independent rows of equal variance. "
@@ -180,16 +173,7 @@ def best_subsets(
     choice("criterion", criterion, SubsetCriterion)
     if choice("rule", rule, Rule) == "1se" and criterion != "cv":
         raise OptionError("The one-standard-error rule needs criterion='cv'.")
-    model = ols(
-        formula,
-        data,
-        weights=weights,
-        subset=subset,
-        missing=missing,
-        unit=unit,
-        time=time,
-        weight_type=weight_type,
-    )
+    model = model_of(specify(formula, data, weights, subset, missing, unit, time, weight_type))
     pool = Pool.keeping(model._least_squares().estimate, keep)
     most = len(pool.labels) if max_terms is None else whole("max_terms", max_terms, len(pool.keep))
     if not pool.full.df_resid and criterion != "cv" and (max_terms is None or criterion == "cp"):

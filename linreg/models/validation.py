@@ -19,8 +19,9 @@ from linreg.inference.response import Inverse, inverse, require_positive_bases
 from linreg.models.base import Model
 from linreg.models.generalized import GeneralizedModel
 from linreg.models.instrumental import InstrumentalModel
-from linreg.models.least_squares import LeastSquaresModel, ols
+from linreg.models.least_squares import LeastSquaresModel
 from linreg.models.multivariate import MultivariateModel
+from linreg.models.ordinary import ols
 from linreg.models.penalized import PenalizedModel
 from linreg.models.robust import QuantileModel, RobustModel
 from linreg.options import public
