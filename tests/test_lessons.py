@@ -76,3 +76,10 @@ def test_other_splitters(auto, tmp_path):
     result = ridge("mpg ~ weight + year", auto).fit(folds=selection.KFold(3))
     result.save(tmp_path / "fit.json")
     close(load(tmp_path / "fit.json").params, result.params)
+
+
+def test_a_descent_that_stopped_short_is_not_scored_as_least_squares(auto):
+    with warned("not converged"):
+        short = ols("mpg ~ weight", auto).fit("gradient-descent", learning_rate=1e-4, steps=3)
+    with refused("stopped short", "score()"):
+        cross_validate(short)

@@ -28,6 +28,7 @@ from linreg.options import public
 from linreg.render.table import TableFrame
 from linreg.results.base import Result
 from linreg.results.inferential import InferentialResult
+from linreg.results.unconverged import UnconvergedResult
 from linreg.rows.sample import Sample
 from linreg.selection.folds import following
 from linreg.selection.validation import Estimator, held_out_errors, score_folds
@@ -143,6 +144,11 @@ def _subject(entry: Any) -> tuple[Model, Estimator | None]:
     if not isinstance(model, Model):
         raise OptionError(
             f"cross_validate takes formulas, models and results, not a {type(entry).__name__}."
+        )
+    if isinstance(entry, UnconvergedResult):
+        raise UnavailableError(
+            "This descent stopped short, and the folds would be fitted exactly. Pass its model to "
+            "cross-validate least squares, or use score() on rows that it has not seen."
         )
     if isinstance(model, InstrumentalModel):
         raise UnavailableError("iv does not aim to predict. Cross-validate the ols of its terms.")
