@@ -78,5 +78,15 @@ def did_you_mean(word: Any, choices: Iterable[Any]) -> str:
     return f" Did you mean {by_text[nearest[0]]!r}?" if nearest else ""
 
 
+def choices_hint(word: Any, choices: Sequence[Any], total: int | None = None) -> str:
+    """The nearest choice and a list of them, with a space before."""
+    return f"{did_you_mean(word, choices)} There are {listing(choices, 12, total)}."
+
+
+def confidence(alpha: float) -> str:
+    """The level of an interval, as ``95%``."""
+    return f"{100 - 100 * alpha:g}%"
+
+
 def _shorten(text: str) -> str:
     return text if len(text) <= 60 else f"{text[:56]}...{text[-1]}"

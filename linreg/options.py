@@ -147,6 +147,11 @@ def _literals(kind: object) -> tuple[object, ...]:
     return tuple(value for part in get_args(kind) for value in _literals(part) or [None])
 
 
+def one_or_several(names: str | Iterable[Any]) -> list[Any]:
+    """A name, or any number of them, as a list."""
+    return [names] if isinstance(names, str) else list(names)
+
+
 def fraction(name: str, value: Any) -> float:
     """``value``, if it is strictly between 0 and 1."""
     if isinstance(value, Real) and 0 < float(value) < 1:

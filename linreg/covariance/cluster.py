@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from linreg.arrays import Array, add_by_group, add_each, ratio
+from linreg.arrays import Array, add_by_group, add_each, ratio, row_squares
 from linreg.covariance.covariance import Covariance, rests_on, sandwich
 from linreg.covariance.dependence import Dependence
 from linreg.covariance.grouping import (
@@ -139,7 +139,7 @@ def _sum(fit: Estimate, ways: list[Any], sample: Sample) -> list[ByCluster]:
         sums = [np.zeros((fit.basis.rank + 1, len(keys))) for _, keys in groupings]
         for span, rows, resid in fit.scores(run):
             counts = None if run.counts is None else run.counts[span]
-            leverage = np.einsum("ij,ij->i", rows, rows)[:, None]
+            leverage = row_squares(rows)[:, None]
             for by_cluster, (codes, _) in zip(sums, groupings):
                 own = codes[place][span]
                 add_by_group(

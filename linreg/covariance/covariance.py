@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linreg.arrays import Array, column_norms, ratio
+from linreg.arrays import Array, column_norms, ratio, row_squares
 from linreg.covariance.dependence import Dependence
 from linreg.covariance.satterthwaite import Satterthwaite
 from linreg.distributions import chi2_pvalue, f_critical, f_pvalue, t_critical, t_pvalue
@@ -120,7 +120,7 @@ class Covariance:
 
     def variances(self, directions: Array) -> Array:
         """The variance along each row."""
-        squares = np.einsum("ij,ij->i", directions, directions)
+        squares = row_squares(directions)
         if self.meat is None:
             return squares * self.scale
         values = np.einsum("ij,ij->i", directions @ self.meat, directions)

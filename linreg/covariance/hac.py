@@ -54,7 +54,7 @@ def newey_west(
         sample = rows.in_memory("HAC within units")
         steps = sample.timeline.steps
         lags = _lags(maxlags, len(np.unique(steps)), int(np.ptp(steps)))
-        order = np.argsort(sample.timeline.keys, kind="stable")
+        order = sample.timeline.order
         gaps = np.diff(steps[order], prepend=0)
         gaps[np.diff(sample.timeline.units[order], prepend=-1) != 0] = lags + 1
         meat = _run(_scores(fit, sample.take(order)), gaps, fit.basis.rank, lags).meat

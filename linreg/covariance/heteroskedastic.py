@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linreg.arrays import Array, ratio
+from linreg.arrays import Array, ratio, row_squares
 from linreg.covariance.covariance import Covariance, sandwich
 from linreg.errors import count, listing
 from linreg.fit.estimate import Estimate
@@ -57,7 +57,7 @@ def _sum_run(fit: Estimate, kind: str, absorbed: Array | None, run: Sample, plac
     for span, rows, resid in fit.scores(run):
         lone = np.zeros(0, dtype=int)
         if absorbed is not None:
-            hat = np.einsum("ij,ij->i", rows, rows) + absorbed[place][span]
+            hat = row_squares(rows) + absorbed[place][span]
             if hat.max() > 0.99:
                 lone = np.flatnonzero(snap_leverage(hat) == 1)
                 hat[lone] = resid[lone] = 0.0

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from linreg.arrays import Array, ratio
+from linreg.arrays import Array, ratio, row_squares
 from linreg.solvers.triangle import triangulate
 
 _BATCH_NUMBERS = 2_000_000
@@ -45,7 +45,7 @@ class Satterthwaite(NamedTuple):
 
     def degrees(self, directions: Array) -> Array:
         """Of the variance along each row."""
-        squares = np.einsum("ij,ij->i", directions, directions)
+        squares = row_squares(directions)
         variances = np.full(len(directions), np.nan)
         known = np.flatnonzero(squares > 0)
         step = max(1, _BATCH_NUMBERS // max(1, *(math.prod(each.shape[:2]) for each in self)))

@@ -81,6 +81,16 @@ class Timeline:
         keys = self.units * len(self.times) + self.ranks
         return np.where((self.units < 0) | (self.ranks < 0), -1, keys)
 
+    @property
+    def order(self) -> Array:
+        """The rows by unit and then time."""
+        return np.argsort(self.keys, kind="stable")
+
+    @property
+    def stamps(self) -> pd.Index:
+        """``times``, with each period as the date that it starts on."""
+        return self.times.to_timestamp() if isinstance(self.times, pd.PeriodIndex) else self.times
+
     def earlier(self, steps: int, clock: Clock | None = None) -> Array:
         """The position of the row of the same unit that many steps before each; -1 if none is."""
         clock = clock or self.clock

@@ -14,7 +14,7 @@ import pandas as pd
 
 from linreg.data.chunks import CHUNK_ROWS, LocalSource, reading
 from linreg.data.columns import kind_of, normalize
-from linreg.data.table import ColumnTable, Table, as_table
+from linreg.data.table import ColumnTable, Table, as_table, refuse_repeated
 from linreg.data.written import column_records, index_columns, path_keys, typed_keys
 from linreg.errors import DataError, UnavailableError
 from linreg.extras import require
@@ -103,8 +103,7 @@ class DuckDBSource(LocalSource):
     def __init__(self, relation: Any) -> None:
         self._relation, self.name = relation, "The DuckDB relation"
         self.header = ColumnTable({name: [] for name in relation.columns}, 0)
-        if repeated := [name for name in self.header.names if relation.columns.count(name) > 1]:
-            raise DataError(f"The data has more than one column named {repeated[0]!r}. Rename one.")
+        refuse_repeated(self.header.names, relation.columns)
         with self._reading():
             for pattern in _QUOTED_FILES.findall(relation.sql_query()):
                 matches = glob.iglob(os.path.expanduser(pattern), recursive=True)

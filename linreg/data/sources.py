@@ -159,3 +159,8 @@ def as_source(data: Any) -> Source | None:
             "lambda: pd.read_csv(path, chunksize=100_000)."
         )
     return _FunctionSource(data) if callable(data) else None
+
+
+def hold(data: Any) -> Table | Source:
+    """A private hold of any kind of data."""
+    return as_source(data) or as_table(data)

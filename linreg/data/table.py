@@ -1,7 +1,7 @@
 """A private snapshot of a table in memory."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
@@ -46,6 +46,11 @@ class Table(ABC):
         return ColumnTable, ({name: self.column(name) for name in kept}, self.index), state
 
     @property
+    def header(self) -> "Table":
+        """As that of a chunked source: a table that has the names of the columns."""
+        return self
+
+    @property
     def is_long(self) -> bool:
         """Whether a pass over one column is worth a thread."""
         return len(self) >= 200_000
@@ -85,11 +90,8 @@ class Table(ABC):
     def column(self, name: str) -> Column:
         """The column ``name``, in the form that ``normalize`` gives."""
         if name not in self._columns:
-            if len(self.names) < len(self.labels) and list(map(str, self.labels)).count(name) > 1:
-                raise DataError(
-                    f"The data has more than one column named {name!r}. Rename one, or keep the "
-                    "first with data.loc[:, ~data.columns.duplicated()]."
-                )
+            if len(self.names) < len(self.labels):
+                refuse_repeated([name], list(map(str, self.labels)))
             self._columns[name] = column = normalize(self.read(self.names[name]))
             if self._is_shared:
                 self._fingerprints[name] = fingerprint(column)
@@ -225,13 +227,22 @@ def as_table(data: Any, lasting: bool = True) -> Table:
         data = _from_batches(batches)
     if nw.dependencies.is_into_dataframe(data):
         labels = getattr(data, "column_names", ())
-        if repeated := [label for label in labels if labels.count(label) > 1]:
-            raise DataError(f"The data has more than one column named {repeated[0]!r}. Rename one.")
+        refuse_repeated(labels, labels)
         return _ArrowTable(data, lasting)
     raise DataError(
         f"The data must be a pandas, polars or pyarrow table or a dict of columns, not a "
         f"{type(data).__name__}. Name the columns, as in {{'x': [1, 2]}}, or use OLS(y, X)."
     )
+
+
+def refuse_repeated(wanted: Iterable[str], names: Sequence[str]) -> None:
+    """Refuse if one of the ``wanted`` names more than one column."""
+    for name in wanted:
+        if names.count(name) > 1:
+            raise DataError(
+                f"The data has more than one column named {name!r}. Rename one; in pandas, keep "
+                "the first with data.loc[:, ~data.columns.duplicated()]."
+            )
 
 
 def _from_batches(batches: Iterable[Any]) -> Any:

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import scipy
 
-from linreg.arrays import Array, ratio
+from linreg.arrays import Array, ratio, row_squares, sum_by_group
 from linreg.covariance.dependence import Dependence
 from linreg.covariance.grouping import grouping, name_of
 from linreg.diagnostics.residuals import order_of
@@ -41,15 +41,9 @@ class Groups:
         return int(self._products(np.ones((len(self.factor.codes), 1)))[0])
 
     def _products(self, values: Array) -> Array:
-        def squared_sums(codes: Array) -> Array:
-            rows = np.arange(len(codes))
-            sums = scipy.sparse.csr_array((np.ones(len(rows)), (codes, rows))) @ values
-            return np.einsum("ij,ij->j", sums, sums)
-
-        own = (
-            squared_sums(self.apart.codes) if self.apart else np.einsum("ij,ij->j", values, values)
-        )
-        return (squared_sums(self.factor.codes) - own) / 2
+        apart = sum_by_group(self.apart.codes, values) if self.apart else values
+        together = sum_by_group(self.factor.codes, values)
+        return (row_squares(together.T) - row_squares(apart.T)) / 2
 
     def correlations(self, residuals: Array) -> Array:
         """For each column."""
@@ -260,8 +254,7 @@ def is_near_random_walk(scene: Scene, link: Neighbours) -> bool:
         return False
     residuals = scene.residuals(link.errors(scene.noise[:, :_WALKS] * np.sqrt(steps)[:, None], 1.0))
     if link.within is not None:  # so that a level for each group is not taken for a walk
-        sums = np.zeros((link.within.size, residuals.shape[1]))
-        np.add.at(sums, link.within.codes, residuals)
+        sums = sum_by_group(link.within.codes, residuals)
         residuals -= (sums / np.bincount(link.within.codes)[:, None])[link.within.codes]
     earlier, later = link.ends
     roughness = ratio(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from linreg.arrays import Array, column_norms, ratio
+from linreg.arrays import Array, column_norms, ratio, row_squares
 from linreg.diagnostics import replicates
 from linreg.diagnostics.collinearity import base_terms
 from linreg.diagnostics.scene import FITTED, Scene, judge
@@ -150,7 +150,7 @@ def shape(scene: Scene, null: Array) -> Shape:
     squares = values * values
     variances = squares.mean(axis=1)
     fit = (values @ expected) ** 2 / (rows * variances * expected.dot(expected))
-    kurtosis = np.einsum("ij,ij->i", squares, squares) / (rows * variances**2)
+    kurtosis = row_squares(squares) / (rows * variances**2)
     skewness = squares[0].dot(values[0]) / (rows * variances[0] ** 1.5)
     pvalue = judge(np.log(np.maximum(1 - fit, 1e-12))[None]).pvalue
     return Shape(float(skewness), float(kurtosis[0]), float(kurtosis[1:].mean()), pvalue)

@@ -4,9 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
-import scipy
 
-from linreg.arrays import Array, ratio
+from linreg.arrays import Array, ratio, sum_by_group
 from linreg.data.columns import factorize
 from linreg.diagnostics.influence import require_noise
 from linreg.diagnostics.residuals import Test
@@ -46,8 +45,7 @@ def cells(sample: Sample, most: float = np.inf) -> Array | None:
 def between(codes: Array, values: Array, roots: Array | float = 1.0) -> Array:
     """The sum of squares of the groups' weighted means, for each column."""
     loadings = np.ones(len(codes)) * roots
-    sums = scipy.sparse.csr_array((loadings, (codes, np.arange(len(codes))))) @ values
-    return (1 / np.bincount(codes, loadings**2)) @ sums**2
+    return (1 / np.bincount(codes, loadings**2)) @ sum_by_group(codes, values, loadings) ** 2
 
 
 def misfit(observed: Observations, codes: Array, residuals: Array) -> tuple[Array, tuple[int, int]]:

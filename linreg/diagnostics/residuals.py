@@ -220,7 +220,7 @@ def durbin_watson_statistic(observed: Observations) -> float:
     resid, sample = observed.weighted_resid, observed.sample
     steps = np.diff(resid)
     if sample.layout.unit or sample.layout.time:
-        order = np.argsort(sample.timeline.keys, kind="stable")
+        order = sample.timeline.order
         steps = np.diff(resid[order]) * (np.diff(sample.timeline.units[order]) == 0)
     return float(steps.dot(steps)) / observed.estimate.ssr
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from linreg.arrays import Array
+from linreg.arrays import Array, or_ones
 from linreg.design.design import Design
 from linreg.errors import LimitError
 from linreg.rows.sample import RowSource, Sample
@@ -110,7 +110,7 @@ def _sum_products(factor: AbsorbedFactor, sample: Sample) -> Array:
     """By level: each column times the last, and each column's squares."""
     entries = factor.entries(sample)
     codes, last = entries[0].places, entries[-1]
-    weights = np.ones(len(codes)) if sample.weights is None else sample.weights
+    weights = or_ones(sample.weights, len(codes))
     sums = [np.bincount(codes, e.times(last.times(weights)), factor.size) for e in entries]
     squares = [np.bincount(codes, e.times(e.times(weights)), factor.size) for e in entries]
     return np.array([sums, squares])

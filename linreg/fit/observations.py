@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from linreg.arrays import Array
+from linreg.arrays import Array, row_squares
 from linreg.data.panel import Layout
 from linreg.fit.estimate import Estimate
 from linreg.fit.passes import residuals_of
@@ -98,7 +98,7 @@ class Observations:
 
         def add(run: Sample, place: slice) -> None:
             for span, rows, _ in self.estimate.scored_blocks(run):
-                hat[place][span] += np.einsum("ij,ij->i", rows, rows)
+                hat[place][span] += row_squares(rows)
 
         sample.fill(add)
         return _frozen(snap_leverage(hat))

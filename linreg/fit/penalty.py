@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linreg.arrays import Array, column_norms
+from linreg.arrays import Array, column_norms, row_squares
 from linreg.design.design import Design
 from linreg.errors import DataError
 from linreg.fit.estimate import Estimate
@@ -134,7 +134,7 @@ class Penalized:
                 errors = to_errors @ scores[:, start : start + size]
                 errors /= to_slack @ squares[:, start : start + size]
                 errors *= errors
-                sums += errors.sum(axis=1), np.einsum("ij,ij->i", errors, errors)
+                sums += errors.sum(axis=1), row_squares(errors)
         return sums
 
 

@@ -30,7 +30,7 @@ class Windows(NamedTuple):
         rows, least = np.arange(len(sample)), len(sample.design.names) + 1
         firsts = np.zeros(len(sample), np.intp)
         if unit or time:
-            sample = sample.take(np.argsort(sample.timeline.keys, kind="stable"))
+            sample = sample.take(sample.timeline.order)
             firsts = np.maximum.accumulate(rows * (np.diff(sample.timeline.units, prepend=-1) != 0))
         if isinstance(window, str | datetime.timedelta):
             lows = _within_span(sample, window)
@@ -59,8 +59,7 @@ class Windows(NamedTuple):
 
 def _within_span(sample: Sample, window: str | datetime.timedelta) -> Array:
     """The first row that is later than each row's time less the span."""
-    times = sample.timeline.times if isinstance(sample.layout.time, str) else None
-    times = times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
+    times = sample.timeline.stamps if isinstance(sample.layout.time, str) else None
     if not isinstance(times, pd.DatetimeIndex):
         raise OptionError(
             f"window={window!r} needs dates: give the model time=, or a number of rows."

@@ -32,7 +32,7 @@ from linreg.inference.grid import (
     input_columns,
     lagged,
 )
-from linreg.options import choice
+from linreg.options import choice, one_or_several
 
 Names = str | Sequence[str] | None
 At = Mapping[str, Any] | None
@@ -61,7 +61,7 @@ class Cells(NamedTuple):
 
 def as_names(names: Names) -> list[str]:
     """None, one name or several."""
-    listed = [] if names is None else [names] if isinstance(names, str) else list(names)
+    listed = [] if names is None else one_or_several(names)
     if not all(isinstance(name, str) for name in listed):
         raise OptionError(f"Factors are given by name, not as {listing(listed)}.")
     return listed

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linreg.arrays import Array, ratio
+from linreg.arrays import Array, or_ones, ratio
 from linreg.choices import Scale
 from linreg.errors import DataError, UnavailableError, count, warn
 from linreg.fit.estimate import Estimate
@@ -33,7 +33,7 @@ class Smearing(NamedTuple):
         sample = observed.rows.in_memory("A mean on the scale of the response")
         require_positive_bases(sample)
         resid = _alike(observed)
-        shares = np.ones(len(resid)) if sample.shares is None else sample.shares
+        shares = or_ones(sample.shares, len(resid))
         size, diagonal, beside = np.abs(resid).max(), [], [0.0]
         before, vector = np.zeros(len(resid)), np.sqrt(shares / shares.sum())
         for _ in range(_NODES):  # Lanczos's recurrence

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from linreg.arrays import Array, add_each
+from linreg.arrays import Array, add_each, or_ones
 from linreg.data.columns import floats, kind_of, take
 from linreg.data.table import ColumnTable
 from linreg.design.design import Design
@@ -227,7 +227,7 @@ def _scan(
         settings[group] = {key: dict(zip(columns, row)) for key, row in zip(keys, entries)}
     claimed = _columns(design, itertools.chain(*groups))
     means: dict[Any, Any] = {}
-    shares = np.ones(len(rows)) if sample.shares is None else sample.shares
+    shares = or_ones(sample.shares, len(rows))
     for at in lagged(design):
         means[at] = np.average(sample.variable(at), axis=0, weights=shares)
     for name in input_columns(design):

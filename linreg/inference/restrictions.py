@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from linreg.arrays import Array
-from linreg.errors import FormulaError, OptionError, did_you_mean, listing
+from linreg.errors import FormulaError, OptionError, choices_hint, listing
 from linreg.formula.spelling import factors, find_columns, plain_factors, squeezed
 
 _NUMBER = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
@@ -147,8 +147,7 @@ def _linear(node: ast.expr, size: int) -> Array:
 
 
 def _unknown(name: str, names: Sequence[str]) -> FormulaError:
-    hint = did_you_mean(name, names)
-    return FormulaError(f"There is no coefficient {name!r}.{hint} There are {listing(names, 12)}.")
+    return FormulaError(f"There is no coefficient {name!r}.{choices_hint(name, names)}")
 
 
 def describe_hypothesis(rows: Array, values: Array, names: list[str]) -> str:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from linreg.arrays import EPS, Array, ratio
+from linreg.arrays import EPS, Array, or_ones, ratio
 from linreg.data.columns import floats, kind_of
 from linreg.data.table import ColumnTable
 from linreg.design.design import Design
@@ -187,7 +187,7 @@ def _sum_rows(design: Design, setting: Setting, sample: Sample) -> Array:
             values[at] = value_at(variable, ColumnTable(mixed, size))
     total, shares = (
         np.zeros(design.width),
-        np.ones(size) if sample.shares is None else sample.shares,
+        or_ones(sample.shares, size),
     )
     for span, block in Sample(design, ColumnTable({}, size), values).blocks():
         total += shares[span] @ block

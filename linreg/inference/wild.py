@@ -7,11 +7,11 @@ estimate from the null, so neither a draw nor another null needs the rows again.
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from linreg.arrays import Array, column_norms, ratio
+from linreg.arrays import Array, bisect, column_norms, ratio
 from linreg.choices import WildWeights
 from linreg.covariance.cluster import lone_directions
 from linreg.covariance.covariance import Covariance, rests_on
@@ -114,18 +114,17 @@ class Inversion:
         return np.array([self._limit(step, alpha) if se else math.nan for step in (-se, se)])
 
     def _limit(self, step: float, alpha: float) -> float:
+        def is_inside(steps: Any) -> Any:
+            return self.pvalue(self.estimate + steps * step) > alpha
+
         inside, outside = 0.0, 1.0
-        while self.pvalue(self.estimate + outside * step) > alpha:
+        while is_inside(outside):
             inside, outside = outside, 2 * outside
             if outside > 1000:
                 return math.copysign(math.inf, step)
-        for _ in range(30):
-            middle = (inside + outside) / 2
-            if self.pvalue(self.estimate + middle * step) > alpha:
-                inside = middle
-            else:
-                outside = middle
-        return self.estimate + inside * step
+        return self.estimate + step * float(
+            bisect(is_inside, np.array(inside), np.array(outside), 30)
+        )
 
 
 def _products(clustering: Clustering, directions: Array) -> Array:

@@ -10,8 +10,7 @@ from linreg.arrays import Array
 from linreg.caller import user_scope
 from linreg.choices import Missing, WeightType
 from linreg.data.kinds import Data, PerRow, Time
-from linreg.data.sources import Source, as_source
-from linreg.data.table import as_table
+from linreg.data.sources import hold
 from linreg.design.plan import make_plan
 from linreg.errors import FormulaError
 from linreg.fit.least_squares import least_squares
@@ -37,10 +36,9 @@ def specify(
     """Take a private hold of the user's arguments, and evaluate the formula."""
     if not isinstance(formula, str):
         parse(formula)
-    held = as_source(data) or as_table(data)
-    header = held.header if isinstance(held, Source) else held
+    held = hold(data)
     rows = private(weights), private(subset), missing, unit, time, weight_type
-    return Specification.of(make_plan(formula, header, user_scope(), *rows), held)
+    return Specification.of(make_plan(formula, held.header, user_scope(), *rows), held)
 
 
 def private(given: Given) -> Given:

@@ -9,7 +9,7 @@ from linreg.choices import (
     Beneath,
 )
 from linreg.errors import LimitError, OptionError, listing
-from linreg.options import choice, fraction, public, whole
+from linreg.options import choice, fraction, one_or_several, public, whole
 from linreg.render.content import Cell, Content
 from linreg.render.table import FormattedTable, as_cell
 from linreg.results.base import Result
@@ -109,9 +109,9 @@ def compare(
         )
     layout = Layout(
         rename or {},
-        None if keep is None else _listed(keep),
-        _listed(drop),
-        _listed(order),
+        None if keep is None else one_or_several(keep),
+        one_or_several(drop),
+        one_or_several(order),
         choice("show", show, Beneath | None),
         _stars(stars),
         digits,
@@ -121,7 +121,9 @@ def compare(
     )
     section, own = side_by_side({name: each[1] for name, each in found.items()}, headers, layout)
     section = section._replace(spanners=_spanners(spanners or {}, headers))
-    return FormattedTable(Content(caption, [], [section], [*own, *map(str, _listed(notes))], label))
+    return FormattedTable(
+        Content(caption, [], [section], [*own, *map(str, one_or_several(notes))], label)
+    )
 
 
 def _stars(stars: bool | Sequence[float]) -> Sequence[float]:
@@ -146,7 +148,7 @@ def _spanners(
     """Each label with its columns, where column 0 is that of the terms."""
     found, last = [], 0
     for label, given in spanners.items():
-        own = range(last, last + given) if isinstance(given, int) else _listed(given)
+        own = range(last, last + given) if isinstance(given, int) else one_or_several(given)
         places = [headers.index(e) if e in headers else e for e in own]
         start = places[0] if places and isinstance(places[0], int) else -1
         if not last <= start <= len(headers) - len(places) or places != [
@@ -193,7 +195,3 @@ def _parts(fitted: object, digits: int) -> list[tuple[object, ModelColumn]]:
             "take one window with [label]."
         )
     return [(None, result._column(digits))]
-
-
-def _listed(names: str | Sequence[Any]) -> Sequence[Any]:
-    return [names] if isinstance(names, str) else names

@@ -10,8 +10,7 @@ from linreg.arrays import Array
 from linreg.choices import Scale
 from linreg.covariance.choose import OPTIONS
 from linreg.data.kinds import Data, PerRow, Seed, Splitter
-from linreg.data.sources import as_source
-from linreg.data.table import as_table
+from linreg.data.sources import hold
 from linreg.errors import DataError, OptionError, UnavailableError, count
 from linreg.fit.estimate import Estimate
 from linreg.fit.observations import Observations
@@ -98,7 +97,7 @@ def cross_validate(
     if not entries:
         raise OptionError("cross_validate needs a formula or a model.")
     has_formulas = any(isinstance(entry, str) for entry in entries)
-    held: Any = (as_source(data) or as_table(data)) if has_formulas else None
+    held: Any = hold(data) if has_formulas else None
     if not has_formulas and (weights is not None or subset is not None):
         raise OptionError("weights and subset go with formulas. Give them to the models instead.")
     entries = [

@@ -7,7 +7,7 @@ import numpy as np
 from linreg.arrays import Array
 from linreg.covariance.covariance import Covariance
 from linreg.data.columns import floats, kind_of
-from linreg.errors import OptionError, UnavailableError
+from linreg.errors import OptionError, UnavailableError, confidence
 from linreg.extras import require
 from linreg.fit.observations import Observations
 from linreg.inference.cells import At, axis_at, cells, check_inputs
@@ -157,4 +157,4 @@ def _explain_bands(ax: Any, bands: list[Any], is_curve: bool, alpha: float) -> N
     ]
     for band, key, kind in zip(bands, keys, ("confidence", "prediction")):
         if band is not None:
-            canvas.legend(ax, [(key, f"{100 - 100 * alpha:g}% {kind}")])
+            canvas.legend(ax, [(key, f"{confidence(alpha)} {kind}")])

@@ -49,10 +49,7 @@ def through_time(
         )
     x = np.arange(len(sample)) - firsts + 1
     if isinstance(time, str):
-        times = sample.timeline.times
-        x = (times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times)[
-            sample.timeline.ranks
-        ]
+        x = sample.timeline.stamps[sample.timeline.ranks]
     ax = canvas.one_panel(ax)
     canvas.guide(ax)
     for start, colour in zip(starts, COLOURS):

@@ -10,7 +10,12 @@ import pandas as pd
 from linreg.arrays import Array
 from linreg.covariance.covariance import Quantities
 from linreg.data.columns import floats, kind_of
-from linreg.errors import FormulaError, UnavailableError, did_you_mean, listing
+from linreg.errors import (
+    FormulaError,
+    UnavailableError,
+    choices_hint,
+    confidence,
+)
 from linreg.fit.estimate import Estimate
 from linreg.fit.observations import Observations
 from linreg.inference.grid import input_columns
@@ -62,8 +67,7 @@ def curve_columns(observed: Observations, wanted: Sequence[str] | None) -> Seque
 
 def nothing_to_draw(name: str, known: list[str]) -> FormulaError:
     """The error for a name that the plot does not know."""
-    hint = f"{did_you_mean(name, known)} There are {listing(known, 12)}."
-    return FormulaError(f"There is no {name!r} to draw.{hint}")
+    return FormulaError(f"There is no {name!r} to draw.{choices_hint(name, known)}")
 
 
 def partial_residual(observed: Observations, ax: Any, name: str) -> Any:
@@ -89,7 +93,7 @@ def coefficients(
     ticks = [
         f"{name} (aliased)" if np.isnan(v) else name for name, v in zip(names, estimates.value)
     ]
-    label = f"{unit} and {100 - 100 * alpha:g}% interval"
+    label = f"{unit} and {confidence(alpha)} interval"
     return forest(ax, ticks, estimates.value, estimates.interval(alpha), label)
 
 
@@ -158,4 +162,4 @@ def along_levels(ax: Any, axis: LevelAxis, estimates: Quantities, alpha: float, 
     )
     step = -(-sum(len(label) + 2 for label in labels) // _LABEL_CHARACTERS)
     ax.set_xticks(places[::step], list(map(canvas.literal, labels[::step])))
-    return canvas.describe(ax, "", axis.name, f"{unit} and {100 - 100 * alpha:g}% interval")
+    return canvas.describe(ax, "", axis.name, f"{unit} and {confidence(alpha)} interval")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from linreg.arrays import Array, ratio
 from linreg.covariance.covariance import Quantities
 from linreg.design.design import Design
+from linreg.errors import confidence
 from linreg.render.content import (
     BLANK,
     Cell,
@@ -88,7 +89,7 @@ def side_by_side(
     for name in (*(layout.keep or ()), *layout.drop, *layout.order):
         if not any(design.find(name) for design in designs):
             raise unknown_term(name, designs)
-    level = f"{100 - 100 * layout.alpha:g}%"
+    level = confidence(layout.alpha)
     what, note = {
         "se": ("std err", "Standard errors in parentheses."),
         "t": ("t", "t statistics in parentheses."),

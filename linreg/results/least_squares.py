@@ -21,7 +21,7 @@ from linreg.data.table import ColumnTable
 from linreg.diagnostics.influence import Deletions
 from linreg.diagnostics.residuals import describe_residuals
 from linreg.distributions import chi2_critical, chi2_pvalue
-from linreg.errors import OptionError, UnavailableError
+from linreg.errors import OptionError, UnavailableError, confidence
 from linreg.fit import goodness
 from linreg.fit.observations import Observations
 from linreg.inference import bootstrap, crossings, nested, wild
@@ -31,7 +31,7 @@ from linreg.inference.hypotheses import overall_test
 from linreg.inference.prediction import noise_variance
 from linreg.inference.resampling import Scheme
 from linreg.inference.restrictions import describe_hypothesis, read_restrictions
-from linreg.options import choice, fraction, generator, positive, public, whole
+from linreg.options import choice, fraction, generator, one_or_several, positive, public, whole
 from linreg.render.content import Number, fixed, integer, number, pvalue, share
 from linreg.render.table import TableFrame
 from linreg.results import anova, summary
@@ -347,7 +347,7 @@ class LeastSquaresResult(FamiliarResult):
         >>> ols("mpg ~ weight", auto).fit().add1("C(origin) + year")["F"].round(2).tolist()
         [nan, 6.13, 234.33]
         """
-        text = terms if isinstance(terms, str) else " + ".join(terms)
+        text = " + ".join(one_or_several(terms))
         changes = add_one(self._rows, self._choice, self._spec, text)
         return anova.by_change(f"Adding one term: {self._spec.description}", changes)
 
@@ -432,7 +432,7 @@ class LeastSquaresResult(FamiliarResult):
         index = pd.Index(given, name=fit.design.variables[0].recipe.columns[0])
         notes = describe(fit.design, grid, {column}, {column}, "equal")
         return TableFrame(found.T, index, ["estimate", "lower", "upper"]).titled(
-            f"{column} for new readings, with {100 - 100 * alpha:g}% limits", notes=notes
+            f"{column} for new readings, with {confidence(alpha)} limits", notes=notes
         )
 
     def fixed_effects(self) -> dict[str, pd.Series]:

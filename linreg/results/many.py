@@ -12,7 +12,7 @@ from linreg.arrays import Array, ratio
 from linreg.covariance.choose import CovarianceChoice
 from linreg.covariance.covariance import Quantities
 from linreg.data.kinds import InMemory
-from linreg.errors import OptionError, count, did_you_mean, listing, warn
+from linreg.errors import OptionError, choices_hint, confidence, count, listing, warn
 from linreg.fit.groups import one_group, read_groups
 from linreg.fit.least_squares import least_squares
 from linreg.fit.many import Fits
@@ -155,8 +155,7 @@ class ManyFits(Printable, ABC):
 
     def __getitem__(self, key: Any) -> LeastSquaresResult:
         if key not in self._index:
-            known = self._index[:12].tolist()
-            hint = f"{did_you_mean(key, known)} There are {listing(known, 12, len(self))}."
+            hint = choices_hint(key, self._index[:12].tolist(), len(self))
             raise UnknownFit(f"There is no {self._noun} {key!r}.{hint}")
         if not isinstance(at := self._index.get_loc(key), int | np.integer):
             raise OptionError(
@@ -183,9 +182,7 @@ class ManyFits(Printable, ABC):
             raise nothing_to_draw(str(term), design.names)
         value, se, df = self._estimates
         own = Quantities(value[columns[0]], se[columns[0]], df)
-        label = (
-            f"{design.names[columns[0]]}, with {100 - 100 * fraction('alpha', alpha):g}% interval"
-        )
+        label = f"{design.names[columns[0]]}, with {confidence(fraction('alpha', alpha))} interval"
         return own.value, np.array(own.interval(alpha)), label
 
     def _content(self) -> Content:

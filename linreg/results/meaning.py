@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from linreg.arrays import Array
 from linreg.choices import Adjust, MeanWeights, Scale
 from linreg.covariance.covariance import Covariance, Quantities
-from linreg.errors import OptionError, UnavailableError
+from linreg.errors import OptionError, UnavailableError, confidence
 from linreg.fit.observations import Observations
 from linreg.inference import crossings, means
 from linreg.inference.cells import At, Cells, Names, as_names, cells, check_inputs
@@ -133,7 +133,7 @@ class Meaning(Result):
         table = EstimatesFrame(columns, _index(found.keys, found.names))
         title = f"Marginal means of {undo.name}"
         drawing = partial(
-            plots.means, found.outer, f"{undo.name}, mean and {_level(alpha)} interval"
+            plots.means, found.outer, f"{undo.name}, mean and {confidence(alpha)} interval"
         )
         return self._titled(table, title, notes, alpha).drawn_by(drawing)
 
@@ -191,7 +191,10 @@ class Meaning(Result):
         title = f"{kind} of {undo.name} by {', '.join(as_names(factor))}"
         notes = [*found.notes, *_adjustment(adjust, found, pairs)]
         drawing = partial(
-            plots.differences, len(names), undo.is_log, f"{kind[:-1]} and {_level(alpha)} interval"
+            plots.differences,
+            len(names),
+            undo.is_log,
+            f"{kind[:-1]} and {confidence(alpha)} interval",
         )
         return self._titled(table, title, notes, alpha).drawn_by(drawing, len(names))
 
@@ -243,7 +246,7 @@ class Meaning(Result):
         index = _index(planned.keys, [*outer, "contrast_" if "contrast" in outer else "contrast"])
         title = f"Contrasts of {self._fit.design.response} by {', '.join(as_names(factor))}"
         notes = [*found.notes, *_adjustment(adjust, found, planned)]
-        drawing = partial(plots.differences, 0, False, f"Contrast and {_level(alpha)} interval")
+        drawing = partial(plots.differences, 0, False, f"Contrast and {confidence(alpha)} interval")
         return self._titled(EstimatesFrame(_tested(outcome), index), title, notes, alpha).drawn_by(
             drawing
         )
@@ -291,7 +294,7 @@ class Meaning(Result):
         kind = "Change" if "second" in names else "Slope"
         title = f"{kind} of {self._fit.design.response} with {variable}"
         drawing = partial(
-            plots.differences, len(names), False, f"{title}, and {_level(alpha)} interval"
+            plots.differences, len(names), False, f"{title}, and {confidence(alpha)} interval"
         )
         return self._titled(_beside(labels, columns), title, found.notes, alpha).drawn_by(
             drawing, len(names)
@@ -350,12 +353,8 @@ class Meaning(Result):
         reference = (
             "the normal distribution" if math.isinf(covariance.df) else f"{df} degrees of freedom"
         )
-        basis = f"Standard errors: {covariance.label}. {_level(alpha)} limits, on {reference}."
+        basis = f"Standard errors: {covariance.label}. {confidence(alpha)} limits, on {reference}."
         return table.titled(title, notes=[*notes, basis])
-
-
-def _level(alpha: float) -> str:
-    return f"{100 - 100 * alpha:g}%"
 
 
 def _degrees(estimates: Quantities) -> dict[str, Array]:

@@ -14,7 +14,7 @@ from linreg.errors import LimitError, UnavailableError
 from linreg.fit.observations import Observations
 from linreg.inference.cells import At
 from linreg.inference.errors import Conformal
-from linreg.options import choice, fraction, public
+from linreg.options import choice, fraction, one_or_several, public
 from linreg.plots import canvas, checks, paths, terms
 from linreg.plots.effect import Style, effect
 from linreg.results.prediction import Predictor
@@ -138,7 +138,7 @@ class CoefficientPlots(EffectPlots):
             return [
                 at for at, name in enumerate(design.names) if name not in ("Intercept", "const")
             ]
-        names = [wanted] if isinstance(wanted, str) else wanted
+        names = one_or_several(wanted)
         for name in names:
             if not design.find(name):
                 raise terms.nothing_to_draw(name, list(design.named))
@@ -279,7 +279,7 @@ class Plots(CoefficientPlots):
         'year'
         """
         names = terms.curve_columns(
-            self._observed, [variable] if isinstance(variable, str) else variable
+            self._observed, None if variable is None else one_or_several(variable)
         )
         return _grid(
             ax, names, lambda each, name: terms.partial_residual(self._observed, each, name)

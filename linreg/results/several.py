@@ -12,7 +12,7 @@ from linreg.choices import (
     ManovaTest,
 )
 from linreg.data.kinds import InMemory
-from linreg.errors import OptionError, UnavailableError, did_you_mean, listing
+from linreg.errors import OptionError, UnavailableError, choices_hint
 from linreg.inference.anova import anova_type
 from linreg.inference.manova import manova
 from linreg.options import fraction, public, whole
@@ -50,8 +50,7 @@ class SeveralResults(Mapping[Any, Each]):
 
     def __getitem__(self, key: object) -> Each:
         if key not in self._results:
-            known = f"{did_you_mean(key, self)} There are {listing(list(self))}."
-            raise UnknownFit(f"There is no {self._key} {key!r}.{known}")
+            raise UnknownFit(f"There is no {self._key} {key!r}.{choices_hint(key, list(self))}")
         return self._results[key]
 
     def __iter__(self) -> Iterator[Any]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from linreg.design.design import Design
-from linreg.errors import FormulaError, did_you_mean, listing
+from linreg.errors import FormulaError, choices_hint
 from linreg.formula.spelling import bare, factors
 
 _AGAINST = " (against "
@@ -112,7 +112,4 @@ def _level(suffix: str) -> str:
 def unknown_term(name: str, designs: Sequence[Design]) -> FormulaError:
     """For a name that none of the designs has."""
     known = list(dict.fromkeys(key for design in designs for key in design.named))
-    return FormulaError(
-        f"No model has a term or coefficient {name!r}.{did_you_mean(name, known)} "
-        f"They have {listing(known, 12)}."
-    )
+    return FormulaError(f"No model has a term or coefficient {name!r}.{choices_hint(name, known)}")

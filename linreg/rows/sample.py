@@ -173,7 +173,7 @@ class Sample(RowSource):
         """The same, in order of unit and time."""
         sample = self.repeated()
         if sample.layout.unit or sample.layout.time:
-            return sample.take(np.argsort(sample.timeline.keys, kind="stable"))
+            return sample.take(sample.timeline.order)
         return sample
 
     @cached_property

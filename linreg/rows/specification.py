@@ -14,7 +14,7 @@ from linreg import limits
 from linreg.arrays import Array
 from linreg.caller import user_scope
 from linreg.data.kinds import Data
-from linreg.data.sources import Source, as_source
+from linreg.data.sources import Source, as_source, hold
 from linreg.data.table import Table, as_table
 from linreg.design.design import Design
 from linreg.design.plan import Plan, make_plan
@@ -100,12 +100,11 @@ class Specification:
                 "A fit from arrays has no formula to change. Use ols(formula, data)."
             )
         if data is not None:
-            held = as_source(data) or as_table(data)
+            held = hold(data)
             self._check_same_rows(held, {**(options or {}), **dict.fromkeys(changes or ())})
         else:
             self.rows.check_unchanged()
             held = self.rows.in_memory("A refit").table if self.data is None else self.data
-        header = held.header if isinstance(held, Source) else held
         if self.data is None:
             # Text from a file must not come to mean something else among the caller's names.
             saved = dict(pair for recipe in old.all_recipes for pair in outside_names(recipe))
@@ -115,7 +114,7 @@ class Specification:
         given = old.options | dict(changes or {})
         if "without" in given:
             given["subset"] = self._without(given.pop("without"), data)
-        plan = make_plan(updated(old.formula, text), header, scope, **given)
+        plan = make_plan(updated(old.formula, text), held.header, scope, **given)
         for recipe in plan.all_recipes if self.data is None else ():
             require_safe(recipe, saved)
         spec = Specification.of(plan.under(plan.formula.reduced(plan.formula.terms)), held)

@@ -17,6 +17,7 @@ from linreg.fit.least_squares import restrict
 from linreg.fit.observations import Observations
 from linreg.formula.parser import parse
 from linreg.inference.anova import gained
+from linreg.options import one_or_several
 from linreg.rows.sample import RowSource
 from linreg.solvers.rank import find_basis
 from linreg.solvers.triangle import triangulate
@@ -43,11 +44,7 @@ class Pool:
     def keeping(cls, full: Estimate, names: str | Iterable[str] | None) -> "Pool":
         """A pool in which the named terms, and those they require, never leave."""
         pool = cls(full)
-        kept = {
-            at
-            for name in ([names] if isinstance(names, str) else names or ())
-            for at in pool.find(name)
-        }
+        kept = {at for name in one_or_several(names or ()) for at in pool.find(name)}
         return cls(full, frozenset(kept.union(*(pool.requires[at] for at in kept))))
 
     def find(self, name: str) -> list[int]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linreg.arrays import Array, ratio
+from linreg.arrays import Array, or_ones, ratio
 from linreg.design.design import Design
 from linreg.design.plan import Plan
 from linreg.errors import DataError, LimitError, UnavailableError, warn
@@ -157,7 +157,7 @@ class Scores(NamedTuple):
 
 def score_folds(sample: Sample, repeats: Sequence[Folds], errors: Sequence[Array]) -> Scores:
     """Pool the errors (models by rows, for each repeat) on the rows that all models predict."""
-    weights = np.ones(len(sample)) if sample.weights is None else sample.weights
+    weights = or_ones(sample.weights, len(sample))
     response, by_fold, pooled = sample.response(), [], []
     unscored = np.zeros(len(sample), dtype=bool)
     for folds, own in zip(repeats, errors):

@@ -9,7 +9,7 @@ columns, weak residuals and every question of rank are left to the QR.
 import numpy as np
 import scipy
 
-from linreg.arrays import Array
+from linreg.arrays import Array, row_squares
 
 # The loss that a large QR is allowed before it is refined.
 MOST_INFLATION = 1e3
@@ -33,7 +33,7 @@ def factor(gram: Array, most: float = MOST_INFLATION) -> Array | None:
     if failed:
         return None
     inverse = scipy.linalg.lapack.dtrtri(root)[0]
-    return root * lengths if np.einsum("ij,ij->i", inverse, inverse).max() <= most else None
+    return root * lengths if row_squares(inverse).max() <= most else None
 
 
 def is_promising(rows: Array) -> bool:

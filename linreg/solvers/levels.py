@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from linreg.arrays import Array
+from linreg.arrays import Array, or_ones
 
 # Levels beside those of the largest factor, up to which a dense matrix of them is worth making.
 MOST_FOR_RANK, MOST_FOR_LEVERAGE = 2_000, 5_000
@@ -59,7 +59,7 @@ class LevelTable:
     @classmethod
     def of(cls, entries: list[Entry], levels: list[int], weights: Array | None) -> "LevelTable":
         """Tabulate some rows."""
-        each = np.ones(len(entries[0].places)) if weights is None else weights
+        each = or_ones(weights, len(entries[0].places))
         own = [[entry for entry in entries if entry.factor == at] for at in range(len(levels))]
         sizes = [count * len(parts) for count, parts in zip(levels, own)]
         squares = [

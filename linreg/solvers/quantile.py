@@ -13,7 +13,7 @@ import math
 import numpy as np
 import scipy
 
-from linreg.arrays import EPS, Array
+from linreg.arrays import EPS, Array, row_squares
 from linreg.errors import ConvergenceError
 
 _SMALL = 1500
@@ -76,7 +76,7 @@ def residuals(y: Array, q: Array, effects: Array) -> Array:
 
 
 def _row_lengths(q: Array) -> Array:
-    return np.sqrt(np.einsum("ij,ij->i", q, q)) + 1e-150
+    return np.sqrt(row_squares(q)) + 1e-150
 
 
 def _nearest(resid: Array, size: int) -> Array:

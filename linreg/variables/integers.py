@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from linreg.arrays import Array
+from linreg.arrays import Array, either
 from linreg.data.columns import LONG, Column, pack_integers
 
 _DIVISIONS = (np.floor_divide, np.remainder)
@@ -60,7 +60,7 @@ def compute(function: np.ufunc, operands: list[Any], missing: Array | None) -> C
             return None
         # Floats would round the other rows, so these become gaps, which count as undefined.
         zero = np.broadcast_to(zero, np.broadcast(*operands).shape)
-        missing = zero.copy() if missing is None else missing | zero
+        missing = either(missing, zero.copy())
         operands = [operands[0], np.where(zero, 1, operands[1])]
     sizes = np.array([magnitude(operand) for operand in operands], dtype=np.float64)
     grows = function in (np.multiply, np.power, np.square)

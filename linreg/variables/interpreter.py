@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from linreg.arrays import Array
+from linreg.arrays import Array, either
 from linreg.data.clock import Clock
 from linreg.data.columns import gaps
 from linreg.data.panel import Layout
 from linreg.data.table import Table
 from linreg.errors import FormulaError, warn
 from linreg.formula.expression import Expression, dotted
-from linreg.variables import contrasts, external, integers, lags, operations, stateful
+from linreg.variables import contrasts, external, integers, lags, operations, precision, stateful
 from linreg.variables.moments import Moments
 from linreg.variables.operations import Rows, gaps_in, with_gaps
 from linreg.variables.recipe import ELEMENTWISE, LAGS, LEARNING, PASS_THROUGH, Recipe, outside_data
@@ -167,7 +167,7 @@ class Interpreter:
         if not any(isinstance(value, Rows) for value in inputs):
             return result
         rows = Rows(result, node)
-        self.invalid = _union(self.invalid, _fresh_gaps(rows, inputs))
+        self.invalid = either(self.invalid, _fresh_gaps(rows, inputs))
         return rows
 
     def call(self, node: ast.Call) -> Any:
@@ -189,8 +189,7 @@ class Interpreter:
         function = functools.reduce(getattr, attributes, owner)
         inputs = [value for value in (*arguments, *keywords.values()) if isinstance(value, Rows)]
         if function is contrasts.C or name in LEARNING:
-            if not arguments or not isinstance(arguments[0], Rows) or arguments[0].kind == "other":
-                raise FormulaError(f"The first argument of {name}() must be a column of the data.")
+            _require_column(name, arguments[0] if arguments else None)
             if function is contrasts.C:
                 return Rows(function(arguments[0].as_in_pandas(), *arguments[1:], **keywords), node)
             return self.transform(node, function, arguments, keywords)
@@ -214,16 +213,15 @@ class Interpreter:
             raise FormulaError(f"{name}() takes a column and a number of steps: {name}(x, k=2).")
         outer, self.invalid = self.invalid, None
         x, k = self.value(given[0]), self.value(given[1]) if given[1:] else 1
-        if not isinstance(x, Rows) or x.kind == "other":
-            raise FormulaError(f"The first argument of {name}() must be a column of the data.")
+        _require_column(name, x)
         timeline, cure = layout.timeline(self.table), "Compute it as a column of the data first."
         clock = Clock(*self.learner(node).whole(lambda: tuple(timeline.clock), cure, CLOCK))
         timeline.refuse_repeats(layout, self.table)
         earlier = functools.cache(lambda steps: timeline.earlier(steps, clock))
         if (inner := self.invalid) is not None:  # an undefined value moves with the lag
             moved = (np.append(inner, False)[earlier(steps)] for steps in lags.read_steps(name, k))
-            self.invalid = functools.reduce(_union, moved, inner if name == "diff" else None)
-        self.invalid = _union(outer, self.invalid)
+            self.invalid = functools.reduce(either, moved, inner if name == "diff" else None)
+        self.invalid = either(outer, self.invalid)
         return Rows(lags.shifted(name, x, k, earlier), node)
 
     def transform(self, node: ast.Call, function: Any, arguments: list[Any], keywords: Any) -> Any:
@@ -319,9 +317,7 @@ class Interpreter:
         (result, made_nan), coarse = external.evaluate(call, ast.unparse(node))
         self.ordered |= name in external.LOOK_UP and len(inputs) > 1
         self.ordered |= name in external.USE_ORDER
-        if not (
-            pd.api.types.is_scalar(result) or isinstance(result, dict) or hasattr(result, "shape")
-        ):
+        if not precision.is_finished(result):
             return Rows(call, node)
         if np.shape(result)[:1] != (len(self.table),):
             if self.state.mode not in ("learn", "scan"):
@@ -330,9 +326,9 @@ class Interpreter:
         self.opaque = True
         rows = Rows(external.as_column(name, result, inputs, coarse), node)
         if made_nan:
-            self.invalid = _union(self.invalid, _fresh_gaps(rows, inputs))
+            self.invalid = either(self.invalid, _fresh_gaps(rows, inputs))
         elif not self.ordered and name not in external.MAKE_GAPS:
-            self.doubtful = _union(self.doubtful, _fresh_gaps(rows, inputs))
+            self.doubtful = either(self.doubtful, _fresh_gaps(rows, inputs))
         return rows
 
     def learner(self, node: Any) -> Learner:
@@ -341,13 +337,14 @@ class Interpreter:
         )
 
 
+def _require_column(function: str | None, first: object) -> None:
+    if not isinstance(first, Rows) or first.kind == "other":
+        raise FormulaError(f"The first argument of {function}() must be a column of the data.")
+
+
 def _fresh_gaps(result: Rows, inputs: list[Any]) -> Array | None:
     """Where a numeric result is NaN and no input is missing."""
     if result.kind != "number" or (missing := gaps(result.column)) is None:
         return None
     inherited = gaps_in(inputs)
     return missing if inherited is None else missing & ~inherited
-
-
-def _union(first: Array | None, second: Array | None) -> Array | None:
-    return first if second is None else second if first is None else first | second

@@ -61,7 +61,7 @@ def without_wrapping(
         # A gap, given or made, turns the integers beside it into floats.
         is_rounded = (is_long or missing is not None) and _kind(given.result) == "f"
         return (_attempt(run, "python") if is_rounded else None) or given
-    if not (pd.api.types.is_scalar(given.result) or _is_data(given.result)):
+    if not is_finished(given.result):
         return given  # such as a rolling window, which is checked with the call that ends it
     real = _attempt(run, "float64")
     if real and agree(given, real) and not is_long:
@@ -126,15 +126,16 @@ def _kind(result: Any) -> str | None:
     return dtype.kind if isinstance(dtype, np.dtype) else None
 
 
-def _is_data(result: Any) -> bool:
-    return isinstance(result, dict) or hasattr(result, "shape")
+def is_finished(result: Any) -> bool:
+    """Whether a result is values, and not such a thing as a rolling window."""
+    return pd.api.types.is_scalar(result) or isinstance(result, dict) or hasattr(result, "shape")
 
 
 def _numbers(result: Any) -> Any:
     """A result as a flat column, or None if it is not numbers."""
     if isinstance(result, dict):
         result = list(result.values())
-    elif not (_is_data(result) or pd.api.types.is_scalar(result)):
+    elif not is_finished(result):
         return None
     column = normalize(result if isinstance(result, pd.Series | list) else np.ravel(result))
     return column if kind_of(column) in ("number", "boolean") else None

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from linreg.arrays import Array
+from linreg.arrays import Array, either
 from linreg.data.columns import (
     Column,
     factorize,
@@ -53,8 +53,7 @@ class Values:
     def mark_invalid(self, mask: Array | None) -> None:
         """Count the missing rows among ``mask`` as invalid."""
         if mask is not None and self.missing is not None:
-            made = mask & self.missing
-            self.invalid = made if self.invalid is None else self.invalid | made
+            self.invalid = either(self.invalid, mask & self.missing)
 
 
 def evaluate(

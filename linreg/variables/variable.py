@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from linreg import limits
-from linreg.arrays import Array
+from linreg.arrays import Array, either
 from linreg.data.columns import floats, kind_of
 from linreg.data.misread import missing_column, point_out_twins, refuse_disguised
 from linreg.data.table import ColumnTable, Table
@@ -87,9 +87,7 @@ class Variable:
         if values.invalid is not None and values.invalid.any():
             if mode != "serve":
                 raise refuse_invalid(self.recipe, table, np.flatnonzero(values.invalid))
-            values.missing = (
-                values.invalid if values.missing is None else values.missing | values.invalid
-            )
+            values.missing = either(values.missing, values.invalid)
         if self.levels is None:
             return self.numbers(values), values.missing
         codes = self.codes(values)
