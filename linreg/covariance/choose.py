@@ -13,6 +13,7 @@ from linreg.covariance.hac import driscoll_kraay, newey_west
 from linreg.covariance.heteroskedastic import KINDS, heteroskedastic
 from linreg.covariance.products import Clustering
 from linreg.data.kinds import Clusters
+from linreg.data.panel import Layout
 from linreg.errors import OptionError, UnavailableError, listing, warn
 from linreg.fit.estimate import Estimate
 from linreg.fit.observations import Observations
@@ -68,7 +69,7 @@ class CovarianceChoice:
         fit, layout, kind = observed.estimate, observed.rows.layout, self.kind
         groups = layout.unit if self.cluster is None else self.cluster
         if kind is None and groups is None:
-            kind = "HC1" if layout.weight_type == "sampling" else "nonrobust"
+            kind = usual_kind(layout)
         if kind == "nonrobust":
             covariance = own or classical(fit)
         elif kind == "HAC":
@@ -122,6 +123,11 @@ class CovarianceChoice:
 
 
 OPTIONS = ("cov_type", "cov_kwds", "use_t", "cluster")
+
+
+def usual_kind(layout: Layout) -> str:
+    """The default for rows that are not clustered."""
+    return "HC1" if layout.weight_type == "sampling" else "nonrobust"
 
 
 def _with_notes(fit: Estimate, covariance: Covariance) -> Covariance:

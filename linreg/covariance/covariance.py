@@ -19,6 +19,17 @@ from linreg.fit.estimators import bread_from
 from linreg.fit.observations import Observations
 
 
+class Tested(NamedTuple):
+    """The columns of every table of estimates, by their names there."""
+
+    estimate: Array
+    se: Array
+    t: Array
+    pvalue: Array
+    lower: Array
+    upper: Array
+
+
 class Quantities(NamedTuple):
     """Estimated values with their standard errors and degrees of freedom."""
 
@@ -38,6 +49,10 @@ class Quantities(NamedTuple):
         """The lower and upper confidence limits."""
         margin = t_critical(alpha, self.df) * self.se
         return self.value - margin, self.value + margin
+
+    def tested(self, alpha: float, null: Array | float = 0.0) -> "Tested":
+        """With their tests against ``null``, and their limits."""
+        return Tested(self.value, self.se, self.t(null), self.p(null), *self.interval(alpha))
 
     def take(self, places: list[int]) -> "Quantities":
         """Some of them."""

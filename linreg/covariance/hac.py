@@ -107,9 +107,13 @@ def _require_time(purpose: str, layout: Layout) -> None:
         raise OptionError(f"{purpose} has to know each row's time. Give the model time='year'.")
 
 
+def usual_lags(periods: int) -> int:
+    """Newey and West's rule of thumb."""
+    return math.floor(4 * (periods / 100) ** (2 / 9))
+
+
 def _lags(given: int | None, periods: int, most: int) -> int:
-    usual = min(math.floor(4 * (periods / 100) ** (2 / 9)), most)
-    return whole("maxlags", usual if given is None else given, 0, most)
+    return whole("maxlags", min(usual_lags(periods), most) if given is None else given, 0, most)
 
 
 def _finished(observed: Observations, meat: Array, use_correction: bool) -> Array:

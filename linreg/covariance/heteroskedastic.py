@@ -10,7 +10,7 @@ from linreg.arrays import Array, ratio, row_squares
 from linreg.covariance.covariance import Covariance, sandwich
 from linreg.errors import count, listing
 from linreg.fit.estimate import Estimate
-from linreg.fit.observations import Observations, snap_leverage
+from linreg.fit.observations import Observations, leverage_power, snap_leverage
 from linreg.rows.sample import Sample
 
 KINDS = ("HC0", "HC1", "HC2", "HC3", "HC4")
@@ -61,10 +61,7 @@ def _sum_run(fit: Estimate, kind: str, absorbed: Array | None, run: Sample, plac
             if hat.max() > 0.99:
                 lone = np.flatnonzero(snap_leverage(hat) == 1)
                 hat[lone] = resid[lone] = 0.0
-            if kind == "HC4":
-                resid /= (1 - hat) ** (np.minimum(4, hat * fit.nobs / fit.parameters) / 2)
-            else:
-                resid /= 1 - hat if kind == "HC3" else np.sqrt(1 - hat)
+            resid /= (1 - hat) ** (leverage_power(kind, hat, fit.nobs / fit.parameters) / 2)
         lone_rows, positions = rows[lone], (place.start + span.start + lone).tolist()
         if run.counts is not None:
             resid *= np.sqrt(run.counts[span])

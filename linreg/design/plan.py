@@ -49,6 +49,11 @@ class Plan:
         return [*self.recipes, *self.computed.values()]
 
     @property
+    def has_precision_weights(self) -> bool:
+        """Whether the rows differ in variance, as their weights say."""
+        return self.weights is not None and self.layout.weight_type == "precision"
+
+    @property
     def options(self) -> dict[str, Any]:
         """The keywords of ``make_plan`` that it was made with."""
         given = {"weights": self.weights, "subset": self.subset, "missing": self.missing}

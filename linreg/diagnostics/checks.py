@@ -13,7 +13,7 @@ from linreg.covariance.covariance import Covariance
 from linreg.diagnostics import correlation, patterns
 from linreg.diagnostics.collinearity import collinear_terms
 from linreg.diagnostics.correlation import Found, Links, Neighbours
-from linreg.diagnostics.influence import Deletions, require_noise
+from linreg.diagnostics.influence import Deletions, require_noise, scaled_residuals
 from linreg.diagnostics.patterns import CELLS, Pattern
 from linreg.diagnostics.scene import FITTED, Scene
 from linreg.distributions import t_pvalue
@@ -42,6 +42,11 @@ class Outcome(NamedTuple):
     evidence: str
     rows: Sequence[Any] = ()
     terms: Sequence[str] = ()
+
+
+def not_checked(error: UnavailableError) -> Outcome:
+    """With the reason, and without the error's cure, which is for a direct call."""
+    return Outcome("not checked", str(error).partition(". ")[0].rstrip(".") + ".")
 
 
 def _p(pvalue: float) -> str:
@@ -84,8 +89,7 @@ class Checks:
                     self._require_residuals()
                 self._outcomes[name] = CHECKS[name](self)
             except UnavailableError as error:
-                reason = str(error).partition(". ")[0].rstrip(".")
-                self._outcomes[name] = Outcome("not checked", f"{reason}.")
+                self._outcomes[name] = not_checked(error)
         return self._outcomes[name]
 
     def _require_residuals(self) -> None:
@@ -259,8 +263,8 @@ class Checks:
         fit = self.observed.estimate
         if fit.transform.has_leverage:
             studentized = self._deletions.studentized
-        else:  # the residuals have nearly equal variance if the levels are well linked
-            studentized = self.observed.weighted_resid / math.sqrt(fit.ssr / fit.nobs)
+        else:
+            studentized = scaled_residuals(self.observed)
         sizes = np.nan_to_num(np.abs(studentized)) / self._spread
         if self.sample.shares is not None:  # such weights say nothing of the variance
             sizes *= np.sqrt(self.sample.shares.mean() / self.sample.shares)

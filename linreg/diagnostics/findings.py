@@ -63,8 +63,7 @@ class Report:
         try:
             sample = observed.rows.in_memory("This check")
         except UnavailableError as error:
-            unchecked = Outcome("not checked", f"{str(error).partition('. ')[0]}.")
-            self.outcomes = dict.fromkeys(CHECKS, unchecked)
+            self.outcomes = dict.fromkeys(CHECKS, checks.not_checked(error))
             self.outcomes[checks.COLLINEARITY] = checks.collinearity(observed.estimate)
         else:
             self._checks = Checks(sample, covariance, observed)

@@ -10,6 +10,7 @@ from linreg.arrays import Array, column_norms, ratio
 from linreg.distributions import f_pvalue, t_pvalue
 from linreg.errors import UnavailableError
 from linreg.fit.estimate import Estimate
+from linreg.fit.goodness import rmse
 from linreg.fit.observations import Observations
 from linreg.rows.sample import allocate
 
@@ -20,6 +21,11 @@ def require_noise(observed: Observations, purpose: str) -> None:
     observed.rows.in_memory(purpose)
     if fit.is_perfect or not fit.df_resid:
         raise UnavailableError(f"{purpose} needs residuals, and this fit is perfect.")
+
+
+def scaled_residuals(observed: Observations) -> Array:
+    """Where there is no leverage: they have nearly equal variance if the levels are well linked."""
+    return observed.weighted_resid / rmse(observed.estimate)
 
 
 @dataclass(frozen=True, eq=False)

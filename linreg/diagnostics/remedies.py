@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from linreg.covariance.hac import usual_lags
 from linreg.data.columns import factorize
 from linreg.diagnostics import checks, correlation
 from linreg.diagnostics.checks import Checks
@@ -174,7 +175,7 @@ def _for_correlation(now: Checks, attempt: Attempt) -> Iterator[Remedy]:
         if present and name not in present:
             yield Remedy("Cluster both ways", fit={"cluster": [*present, name]})
     if isinstance(link, Neighbours):
-        usual = int(4 * (len(now.sample) / 100) ** (2 / 9))
+        usual = usual_lags(len(now.sample))
         tried = [lags for k in range(8) if (lags := usual * 2**k) <= len(now.sample) / 4]
         enough = (
             lags for lags in tried if correlation.share_recovered(now.scene, now.unmet, lags) > 0.75

@@ -58,16 +58,15 @@ def log_likelihood(fit: Estimate) -> float:
     return -float(deviance(fit, fit.ssr)) / 2 if fit.ssr else math.inf
 
 
-def aic(fit: Estimate) -> float:
-    """Akaike's criterion, without a count for the variance."""
-    return -2 * log_likelihood(fit) + 2 * fit.parameters
+def penalty(criterion: str, nobs: int, parameters: Numbers) -> Numbers:
+    """What an information criterion adds to the deviance."""
+    if criterion == "aicc":
+        return ratio(2 * parameters * nobs, nobs - parameters - 1)
+    if criterion == "hqic":
+        return parameters * (2 * math.log(math.log(nobs)) if nobs > 1 else math.nan)
+    return parameters * (2 if criterion == "aic" else math.log(nobs))
 
 
-def aicc(fit: Estimate) -> float:
-    """The same, corrected for a small sample."""
-    return aic(fit) + ratio(2 * fit.parameters * (fit.parameters + 1), fit.df_resid - 1)
-
-
-def bic(fit: Estimate) -> float:
-    """Schwarz's criterion."""
-    return -2 * log_likelihood(fit) + fit.parameters * math.log(fit.nobs)
+def information(fit: Estimate, criterion: str, more: int = 0) -> float:
+    """A criterion that counts the coefficients and ``more`` parameters, but not the variance."""
+    return -2 * log_likelihood(fit) + penalty(criterion, fit.nobs, fit.parameters + more)

@@ -10,7 +10,7 @@ from linreg.arrays import Array, add_by_group, ratio
 from linreg.design.design import Design
 from linreg.errors import LimitError
 from linreg.fit.least_squares import least_squares, storage_precision
-from linreg.fit.observations import snap_leverage
+from linreg.fit.observations import leverage_power, snap_leverage
 from linreg.progress import progress
 from linreg.rows.sample import Sample, allocate
 from linreg.solvers.ranges import Rows, Triangles
@@ -143,18 +143,11 @@ class Fits:
             weights = np.ones(len(at)) if sample.weights is None else sample.weights[at]
             each_copy = weights if sample.counts is None else 1.0
             hat = snap_leverage(np.einsum("in,in->n", q, q) * each_copy)
-            powers = {
-                "HC2": 1,
-                "HC3": 2,
-                "HC4": np.minimum(4, hat * ratio(self.nobs[fits], own.rank[fits])),
-            }
+            power = leverage_power(kind, hat, ratio(self.nobs[fits], own.rank[fits]))
             shares = np.einsum("ijn,jn->in", inverse, q) ** 2
-            squares = (
-                shares
-                * (resid**2 * weights * each_copy)
-                / np.where(hat < 1, 1 - hat, 1) ** powers.get(kind, 0)
-            )
-            if kind in powers and (hat == 1).any():  # what rests on such a row has no variance
+            squares = shares * (resid**2 * weights * each_copy)
+            squares /= np.where(hat < 1, 1 - hat, 1) ** power
+            if np.any(power) and (hat == 1).any():  # what rests on such a row has no variance
                 rests = shares * each_copy > 1e-14 * np.einsum("ijn,ijn->in", inverse, inverse)
                 squares[rests & (hat == 1)] = np.nan
             add_by_group(totals, fits, squares.T)

@@ -109,6 +109,13 @@ def snap_leverage(hat: Array) -> Array:
     return np.where(hat > 1 - 1e-10, 1.0, hat)
 
 
+def leverage_power(kind: str, hat: Array, rows_per_parameter: Array | float) -> Array | int:
+    """The power of ``1 - hat`` that HC0 to HC4 divide a squared residual by."""
+    if kind == "HC4":
+        return np.minimum(4, hat * rows_per_parameter)
+    return {"HC2": 1, "HC3": 2}.get(kind, 0)
+
+
 def _frozen(array: Array) -> Array:
     array.flags.writeable = False
     return array

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linreg.arrays import Array, or_ones, ratio
+from linreg.arrays import Array, ratio
 from linreg.choices import Scale
 from linreg.errors import DataError, UnavailableError, count, warn
 from linreg.fit.estimate import Estimate
 from linreg.fit.observations import Observations
 from linreg.inference.response import Inverse, inverse, require_positive_bases
 from linreg.options import fraction
+from linreg.variables.moments import gauss_rule
 
 _NODES = 16
 # The share in one tail. Any other is rounded down to one of these, which widens the interval.
@@ -32,20 +33,7 @@ class Smearing(NamedTuple):
         """From the rows."""
         sample = observed.rows.in_memory("A mean on the scale of the response")
         require_positive_bases(sample)
-        resid = _alike(observed)
-        shares = or_ones(sample.shares, len(resid))
-        size, diagonal, beside = np.abs(resid).max(), [], [0.0]
-        before, vector = np.zeros(len(resid)), np.sqrt(shares / shares.sum())
-        for _ in range(_NODES):  # Lanczos's recurrence
-            following = resid * vector - beside[-1] * before
-            diagonal.append(following.dot(vector))
-            following -= diagonal[-1] * vector
-            beside.append(math.sqrt(following.dot(following)))
-            if beside[-1] <= 1e-8 * size:
-                break
-            before, vector = vector, following / beside[-1]
-        nodes, vectors = np.linalg.eigh(np.diag(diagonal) + np.diag(beside[1:-1], -1))
-        return cls(nodes, vectors[0] ** 2)
+        return cls(*gauss_rule(_alike(observed), sample.shares, _NODES))
 
     def mean(self, inverse: Inverse, centres: Array, spread: Array | float = 1.0) -> Array:
         """Duan's estimate of the response's mean: the average of ``inverse(centre + error)``."""
@@ -105,7 +93,9 @@ class Conformal(NamedTuple):
             np.array([-_upper(-scaled, shares), _upper(scaled, shares)]),
         )
 
-    def margins(self, centres: Array, linear: Array, alpha: float) -> Array:
+    def margins(
+        self, fit: Estimate, centres: Array, linear: Array, leverage: Array | float, alpha: float
+    ) -> Array:
         """What to add for the lower and the upper limit. ``linear`` is the rows times ``coef``."""
         place = int(_TAILS.searchsorted(fraction("alpha", alpha) / 2 * (1 + 1e-9))) - 1
         if place < 0 or np.isnan(self.quantiles[:, place]).any():
@@ -114,12 +104,9 @@ class Conformal(NamedTuple):
                 "an alpha of 0.0001 or more. Raise alpha, or use interval='prediction'."
             )
         logs = np.clip(_along(self.lines, [centres, linear]), *self.bounds)
-        return self.quantiles[:, place, None] * np.exp(logs)
-
-
-def widening(fit: Estimate, leverage: Array) -> Array:
-    """Of a conformal interval, for a row so far away that its error is larger than those seen."""
-    return np.sqrt(np.fmax((1 + leverage) / (1 + 3 * fit.parameters / fit.nobs), 1))
+        # A row far from those of the fit has a larger error than any that was seen.
+        widening = np.sqrt(np.fmax((1 + leverage) / (1 + 3 * fit.parameters / fit.nobs), 1))
+        return self.quantiles[:, place, None] * np.exp(logs) * widening
 
 
 def _alike(observed: Observations) -> Array:

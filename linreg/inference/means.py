@@ -11,7 +11,7 @@ import numpy as np
 
 from linreg.arrays import Array
 from linreg.choices import Adjust
-from linreg.covariance.covariance import Covariance, Quantities
+from linreg.covariance.covariance import Covariance, Tested
 from linreg.distributions import LargestT, range_critical, range_pvalue, t_critical
 from linreg.errors import LimitError, OptionError, UnavailableError, listing
 from linreg.fit.estimate import Estimate
@@ -30,15 +30,6 @@ class Contrasts(NamedTuple):
     keys: list[tuple[Any, ...]]
     families: list[Array]  # the positions of the contrasts of each
     weights: list[Array]  # for each family: its contrasts by its cells
-
-
-class Tested(NamedTuple):
-    """Estimates with p-values and limits that allow for the others of their family."""
-
-    estimates: Quantities
-    t: Array
-    pvalues: Array
-    limits: Array
 
 
 def _gathered(cells: Cells, parts: list[tuple[list[tuple[Any, ...]], Array]]) -> Contrasts:
@@ -132,8 +123,11 @@ def tested(
     adjust: Adjust | None,
     alpha: float,
     inverse: Inverse | None = None,
-) -> Tested:
-    """After a log, differences become ratios. Otherwise each mean is transformed back first."""
+) -> tuple[Tested, Array | float]:
+    """Contrasts whose tests and limits allow for their family, and their degrees of freedom.
+
+    After a log, differences become ratios. Otherwise each mean is transformed back first.
+    """
     fraction("alpha", alpha)
     rows, offset = cells.rows, cells.offset
     if inverse is not None and inverse.steps and not inverse.is_log:
@@ -153,19 +147,12 @@ def tested(
                 adjust, alpha, covariance, fit.basis.project(rows[own])
             )
     limits = estimates.value + np.outer([-1, 1], critical * estimates.se)
-    if inverse is None or not inverse.is_log:
-        return Tested(estimates, estimates.t(), pvalues, limits)
-    one = inverse(np.zeros(1))
-    value, se = (
-        inverse(estimates.value) / one,
-        np.abs(inverse.slope(estimates.value) / one) * estimates.se,
-    )
-    return Tested(
-        Quantities(value, se, estimates.df),
-        estimates.t(),
-        pvalues,
-        np.sort(inverse(limits) / one, axis=0),
-    )
+    value, se = estimates.value, estimates.se
+    if inverse is not None and inverse.is_log:
+        one = inverse(np.zeros(1))
+        value, se = inverse(value) / one, np.abs(inverse.slope(value) / one) * se
+        limits = np.sort(inverse(limits) / one, axis=0)
+    return Tested(value, se, estimates.t(), pvalues, *limits), estimates.df
 
 
 class _Family(NamedTuple):
@@ -212,7 +199,7 @@ def letters(
 ) -> list[str]:
     """Means that share a letter do not differ by Tukey's test. ``a`` has the highest."""
     contrasts, found = pairs(cells), [""] * len(means)
-    pvalues = tested(fit, covariance, cells, contrasts, "tukey", alpha).pvalues
+    pvalues = tested(fit, covariance, cells, contrasts, "tukey", alpha)[0].pvalue
     for members, own in zip(cells.families(), contrasts.families):
         groups = [frozenset(members[~np.isnan(means[members])].tolist())]
         for a, b in np.transpose(np.triu_indices(len(members), 1))[pvalues[own] < alpha]:

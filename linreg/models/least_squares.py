@@ -8,7 +8,7 @@ from linreg.choices import (
     ManyCovType,
     Method,
 )
-from linreg.covariance.choose import CovarianceChoice
+from linreg.covariance.choose import CovarianceChoice, usual_kind
 from linreg.covariance.grouping import split_groups
 from linreg.data.kinds import Clusters
 from linreg.errors import OptionError, UnavailableError, count, listing, warn
@@ -186,7 +186,7 @@ class LeastSquaresModel(FamiliarModel):
                 "Many fits are for ols and wls with a term, and no absorbed effects. "
                 "Write those with C()."
             )
-        usual = "HC1" if self._spec.plan.layout.weight_type == "sampling" else "nonrobust"
+        usual = usual_kind(self._spec.plan.layout)
         return choice("cov_type", cov_type, ManyCovType | None) or usual
 
     def _result(

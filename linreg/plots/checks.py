@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from linreg.arrays import Array
-from linreg.diagnostics.influence import Deletions, require_noise
+from linreg.diagnostics.influence import Deletions, require_noise, scaled_residuals
 from linreg.diagnostics.serial import autocorrelations
 from linreg.fit.observations import Observations
 from linreg.options import whole
@@ -37,11 +37,9 @@ def _against(
 
 
 def _standardized(observed: Observations) -> Array:
-    """Without leverage, residuals have nearly equal variance if the levels are well linked."""
-    fit = observed.estimate
-    if fit.transform.has_leverage:
+    if observed.estimate.transform.has_leverage:
         return Deletions(observed).standardized
-    return observed.weighted_resid / math.sqrt(fit.ssr / fit.nobs)
+    return scaled_residuals(observed)
 
 
 def residuals(observed: Observations, ax: Any, labels: int) -> Any:

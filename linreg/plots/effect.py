@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linreg.arrays import Array
+from linreg.arrays import Array, row_squares
 from linreg.covariance.covariance import Covariance
 from linreg.data.columns import floats, kind_of
 from linreg.errors import OptionError, UnavailableError, confidence
 from linreg.extras import require
 from linreg.fit.observations import Observations
 from linreg.inference.cells import At, axis_at, cells, check_inputs
-from linreg.inference.errors import Conformal, widening
+from linreg.inference.errors import Conformal
 from linreg.inference.grid import Grid, input_columns, reference_grid, require_level
 from linreg.inference.hypotheses import combinations
 from linreg.inference.response import Inverse
@@ -123,10 +123,8 @@ def _curve(
         return rows @ fit.solution.coef + offset, [None, None]
     mean, single = combinations(fit, style.covariance, rows, offset), None
     if isinstance(noise, Conformal):
-        margins = noise.margins(mean.value, rows @ noise.coef, style.alpha)
-        if not fit.design.absorbed:
-            squares = (fit.basis.project(rows) ** 2).sum(axis=1)
-            margins *= widening(fit, squares * fit.totals[0, 0] ** 2 / fit.nobs)
+        leverage = row_squares(fit.basis.project(rows))
+        margins = noise.margins(fit, mean.value, rows @ noise.coef, leverage, style.alpha)
         single = style.inverse(mean.value + margins)
     elif noise is not None:
         single = style.inverse.limits(mean._replace(se=np.sqrt(mean.se**2 + noise)), style.alpha)

@@ -1,18 +1,18 @@
 """The outcome of a bootstrap."""
 
 from collections.abc import Callable, Iterable
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from linreg.arrays import Array
+from linreg.arrays import Array, ratio
 from linreg.choices import (
     BootstrapInterval,
 )
 from linreg.covariance.cluster import FEW_CLUSTERS
-from linreg.covariance.covariance import Quantities
+from linreg.covariance.covariance import Quantities, Tested
 from linreg.covariance.products import Clustering
 from linreg.errors import DataError, OptionError, count, listing, warn
 from linreg.inference.bootstrap import Bootstrap, bca_interval, percentile_interval
@@ -20,7 +20,7 @@ from linreg.inference.wild import Inversion, coefficient_tests
 from linreg.options import choice, fraction, public
 from linreg.render.content import Cell, Content, Section, number, pvalue
 from linreg.render.table import Printable
-from linreg.results.comparison import ModelColumn, Resampled
+from linreg.results.comparison import ModelColumn
 
 
 @public
@@ -137,8 +137,12 @@ class BootstrapResult(Printable):
             raise OptionError("compare takes a bootstrap of the coefficients, with no statistic=.")
         column = self._plain_column(digits)
         column.facts["Standard errors"] = f"bootstrap ({self._run.scheme.method})"
-        spread = self.bse.to_numpy(), self.pvalues.to_numpy(), partial(self._limits, self._kind)
-        return column._replace(estimates=Resampled(column.values, *spread))
+        return column._replace(tested=self._tested)
+
+    def _tested(self, alpha: float) -> Tested:
+        value, se = self._run.estimate, self.bse.to_numpy()
+        limits = self._limits(self._kind, alpha).T
+        return Tested(value, se, ratio(value, se), self.pvalues.to_numpy(), *limits)
 
     def _notes(self) -> list[str]:
         if lone := self._labels[self._run.lone].tolist():
@@ -152,10 +156,9 @@ class BootstrapResult(Printable):
         return [f"{lost} were rank deficient and are left out. {_CURE}"]
 
     def _content(self) -> Content:
-        columns = (self.estimate, self.bse, self.pvalues, *self._limits(self._kind, 0.05).T)
         rows: list[list[Cell]] = [
             [str(label), number(value), number(se), pvalue(p), number(lower), number(upper)]
-            for label, value, se, p, lower, upper in zip(self._labels, *columns)
+            for label, value, se, _, p, lower, upper in zip(self._labels, *self._tested(0.05))
         ]
         section = Section(rows, ["", "estimate", "std err", "p", "2.5%", "97.5%"])
         scheme, notes = self._run.scheme, self._notes()

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from linreg.arrays import Array, ratio
-from linreg.covariance.covariance import Quantities
+from linreg.arrays import Array
+from linreg.covariance.covariance import Tested
 from linreg.design.design import Design
 from linreg.errors import confidence
 from linreg.render.content import (
@@ -30,33 +30,12 @@ _FACTS = (
 )
 
 
-class Resampled(NamedTuple):
-    """In place of ``Quantities``, when the tests and limits come from a bootstrap."""
-
-    value: Array
-    se: Array
-    pvalues: Array
-    limits: Callable[[float], Array]
-
-    def t(self) -> Array:
-        """Each estimate in its standard errors."""
-        return ratio(self.value, self.se)
-
-    def p(self) -> Array:
-        """The p-values."""
-        return self.pvalues
-
-    def interval(self, alpha: float) -> Array:
-        """The lower and the upper limits."""
-        return self.limits(alpha).T
-
-
 class ModelColumn(NamedTuple):
     """What the table needs of one result."""
 
     design: Design
     values: Array
-    estimates: Quantities | Resampled | None
+    tested: Callable[[float], Tested] | None  # for an alpha
     facts: dict[str, Cell]
 
 
@@ -105,7 +84,7 @@ def side_by_side(
         blocks.append([])
     blocks[-1] += [[label, *cells] for label, cells in layout.rows.items()]
     rules = [at for at in itertools.accumulate(map(len, blocks[:-1])) if at]
-    notes = [note] if note and any(model.estimates is not None for model in models) else []
+    notes = [note] if note and any(model.tested is not None for model in models) else []
     if layout.stars:
         key = (f"{'*' * count} p < {p:g}" for count, p in enumerate(layout.stars, 1))
         notes.append(f"Stars: {', '.join(key)}.")
@@ -159,12 +138,11 @@ def _facts(models: Sequence[ModelColumn], titles: Titles) -> list[list[Cell]]:
 
 def _cells(model: ModelColumn, layout: Layout) -> Iterator[tuple[Number, Number]]:
     """Each estimate, and what stands under it."""
-    digits, estimates, form = layout.digits, model.estimates, layout.number
-    if estimates is None:
+    digits, form = layout.digits, layout.number
+    if model.tested is None:
         yield from ((form(value, digits), BLANK) for value in model.values)
         return
-    tests, limits = (estimates.t(), estimates.p()), estimates.interval(layout.alpha)
-    for value, se, t, p, lower, upper in zip(estimates.value, estimates.se, *tests, *limits):
+    for value, se, t, p, lower, upper in zip(*model.tested(layout.alpha)):
         places = resolved(value, se, digits) if layout.show == "ci" else digits
         if layout.show is None or math.isnan(se):
             beneath = BLANK

@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import math
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -84,15 +83,8 @@ class FamiliarResult(InferentialResult):
         >>> round(ols("mpg ~ horsepower", auto).fit().info_criteria("aic", 1), 3)  # R's AIC
         2363.324
         """
-        n, k = self._fit.nobs, self._fit.parameters + dk_params
-        prices = {
-            "aic": 2,
-            "aicc": 2 * n / (n - k - 1) if n > k + 1 else math.nan,
-            "bic": math.log(n),
-            "hqic": 2 * math.log(math.log(n)) if n > 1 else math.nan,
-        }
-        price = prices[choice("crit", crit.lower(), list(prices))]
-        return price * k - 2 * goodness.log_likelihood(self._fit)
+        criterion = choice("crit", crit.lower(), ("aic", "aicc", "bic", "hqic"))
+        return goodness.information(self._fit, criterion, dk_params)
 
     def wald_test_terms(self, skip_single: bool = False, scalar: bool = True) -> TermTests:
         """``wald_test`` of each term's coefficients, as they are coded.

@@ -340,7 +340,7 @@ class InferentialResult(Meaning):
         return parts._replace(inference=(self._estimates, covariance), notes=(*notes, *parts.notes))
 
     def _column(self, digits: int) -> ModelColumn:
-        column = super()._column(digits)._replace(estimates=self._estimates)
+        column = super()._column(digits)._replace(tested=self._estimates.tested)
         column.facts["Standard errors"] = self._covariance.short_label or self._covariance.label
         return column
 

@@ -168,17 +168,17 @@ class LeastSquaresResult(FamiliarResult):
     @property
     def aic(self) -> float:
         """``-2 llf + 2 k`` for k coefficients. As in statsmodels, the variance is not counted."""
-        return goodness.aic(self._fit)
+        return goodness.information(self._fit, "aic")
 
     @property
     def aicc(self) -> float:
         """``aic + 2 k (k + 1) / (n - k - 1)``."""
-        return goodness.aicc(self._fit)
+        return goodness.information(self._fit, "aicc")
 
     @property
     def bic(self) -> float:
         """``-2 llf + k log(n)``."""
-        return goodness.bic(self._fit)
+        return goodness.information(self._fit, "bic")
 
     @property
     def condition_number(self) -> float:
@@ -413,7 +413,7 @@ class LeastSquaresResult(FamiliarResult):
         column = crossings.calibrated_column(
             grid, variable, bool(plan.matrices and plan.matrices.has_ones)
         )
-        if weight is None and plan.weights is not None and plan.layout.weight_type == "precision":
+        if weight is None and plan.has_precision_weights:
             raise OptionError("The fit is weighted. Give the weight of a reading as weight=.")
         new = Sample(fit.design, ColumnTable({}, 1), [])
         noise = noise_variance(

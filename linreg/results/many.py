@@ -279,7 +279,7 @@ class GroupFits(ManyFits):
                 "Standard errors": "classical" if self.cov_type == "nonrobust" else self.cov_type,
             }
             own = Quantities(value[:, at], se[:, at], float(np.ravel(df)[at]))
-            yield plots.key_text(key), ModelColumn(design, own.value, own, facts)
+            yield plots.key_text(key), ModelColumn(design, own.value, own.tested, facts)
 
 
 @public

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from linreg.arrays import Array
 from linreg.choices import Adjust, MeanWeights, Scale
-from linreg.covariance.covariance import Covariance, Quantities
+from linreg.covariance.covariance import Covariance, Tested
 from linreg.errors import OptionError, UnavailableError, confidence
 from linreg.fit.observations import Observations
 from linreg.inference import crossings, means
@@ -114,7 +114,7 @@ class Meaning(Result):
             "estimate": undo(own.value),
             "se": own.se * np.abs(undo.slope(own.value)),
         }
-        columns |= {"lower": lower, "upper": upper} | _degrees(own)
+        columns |= {"lower": lower, "upper": upper} | _degrees(own.df)
         notes = found.notes
         if undo.steps:
             kind = ": geometric means" if undo.is_log else ""
@@ -185,7 +185,7 @@ class Meaning(Result):
         names = [*found.names[: found.outer], "first", "second"]
         table = _beside(
             [dict(zip(_apart(names[:-2]) + names[-2:], key)) for key in pairs.keys],
-            _tested(outcome),
+            _tested(*outcome),
         )
         kind = "Ratios" if undo.is_log else "Differences"
         title = f"{kind} of {undo.name} by {', '.join(as_names(factor))}"
@@ -247,7 +247,7 @@ class Meaning(Result):
         title = f"Contrasts of {self._fit.design.response} by {', '.join(as_names(factor))}"
         notes = [*found.notes, *_adjustment(adjust, found, planned)]
         drawing = partial(plots.differences, 0, False, f"Contrast and {confidence(alpha)} interval")
-        return self._titled(EstimatesFrame(_tested(outcome), index), title, notes, alpha).drawn_by(
+        return self._titled(EstimatesFrame(_tested(*outcome), index), title, notes, alpha).drawn_by(
             drawing
         )
 
@@ -288,7 +288,7 @@ class Meaning(Result):
         """
         found = slopes(self._observed, self._grid, variable, at, by)
         own = combinations(self._fit, self._covariance, found.rows, found.offset)
-        columns = _tested(means.Tested(own, own.t(), own.p(), np.array(own.interval(alpha))))
+        columns = _tested(own.tested(alpha), own.df)
         names = list(found.labels[0])
         labels = [dict(zip(_apart(names), each.values())) for each in found.labels]
         kind = "Change" if "second" in names else "Slope"
@@ -357,19 +357,17 @@ class Meaning(Result):
         return table.titled(title, notes=[*notes, basis])
 
 
-def _degrees(estimates: Quantities) -> dict[str, Array]:
-    return {"df": estimates.df} if isinstance(estimates.df, np.ndarray) else {}
+def _degrees(df: Array | float) -> dict[str, Array]:
+    return {"df": df} if isinstance(df, np.ndarray) else {}
 
 
-def _tested(outcome: means.Tested) -> dict[str, Array]:
-    estimates, t, pvalues, (lower, upper) = outcome
-    columns = {"estimate": estimates.value, "se": estimates.se, "t": t, "pvalue": pvalues}
-    return columns | {"lower": lower, "upper": upper} | _degrees(estimates)
+def _tested(tested: Tested, df: Array | float) -> dict[str, Array]:
+    return tested._asdict() | _degrees(df)
 
 
 def _apart(names: list[str]) -> list[str]:
     """A column of the data that is named as one of ours gains a ``_``."""
-    taken = ("estimate", "se", "t", "pvalue", "lower", "upper", "df")
+    taken = (*Tested._fields, "df")
     return [f"{name}_" if name in taken else name for name in names]
 
 

@@ -21,7 +21,7 @@ from linreg.design.plan import Plan
 from linreg.errors import OptionError, UnavailableError, warn
 from linreg.fit.estimate import Estimate
 from linreg.fit.observations import Observations
-from linreg.inference.errors import Conformal, Errors, Smearing, widening
+from linreg.inference.errors import Conformal, Errors, Smearing
 from linreg.inference.prediction import noise_variance, predict_rows, spread_out, with_intervals
 from linreg.inference.response import Inverse
 from linreg.options import choice, public
@@ -58,23 +58,14 @@ class _Job(NamedTuple):
         fit, request = self.fit, self.request
         found = predict_rows(fit, sample, self.covariance)
         spread: Array | float = 1.0
-        is_precision = self.plan.weights is not None and self.plan.layout.weight_type == "precision"
-        if is_precision and (self.smearing or self.conformal):
-            spread = np.sqrt(noise_variance(fit, sample, request.weights, self.plan) / fit.scale)
+        if self.plan.has_precision_weights and (self.smearing or self.conformal):
+            spread = np.sqrt(self._noise(sample) / fit.scale)
         if self.conformal:
-            margins = self.conformal.margins(
-                found.mean, sample.times(self.conformal.coef), request.alpha
-            )
-            margins *= spread
-            if not fit.design.absorbed:
-                noise = noise_variance(fit, sample, request.weights, self.plan)
-                margins *= widening(
-                    fit, predict_rows(fit, sample, classical(fit)).se() ** 2 / noise
-                )
-            values = np.column_stack([found.mean, *(found.mean + margins)])
+            linear, leverage = sample.times(self.conformal.coef), self._leverage(sample)
+            margins = self.conformal.margins(fit, found.mean, linear, leverage, request.alpha)
+            values = np.column_stack([found.mean, *(found.mean + margins * spread)])
         elif request.interval == "prediction":
-            noise = noise_variance(fit, sample, request.weights, self.plan)
-            values = with_intervals(found, noise, request.alpha)
+            values = with_intervals(found, self._noise(sample), request.alpha)
         else:
             values = with_intervals(found, 0.0, request.alpha) if request.interval else found.mean
         if not self.inverse.steps:
@@ -88,6 +79,14 @@ class _Job(NamedTuple):
             limits = means if request.interval == "confidence" else self.inverse(values)
             means[:, 1:] = np.sort(limits[:, 1:], axis=1)
         return means
+
+    def _noise(self, sample: Sample) -> Array | float:
+        return noise_variance(self.fit, sample, self.request.weights, self.plan)
+
+    def _leverage(self, sample: Sample) -> Array | float:
+        if self.fit.design.absorbed:  # whose part of it is not estimated
+            return 0.0
+        return predict_rows(self.fit, sample, classical(self.fit)).se() ** 2 / self._noise(sample)
 
     def labelled(self, sample: Sample, is_own: bool) -> pd.Series | pd.DataFrame:
         """On the index of the rows used, or else of all the new ones."""

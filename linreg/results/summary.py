@@ -107,13 +107,7 @@ def estimates_section(
     nulls: Array | float = 0.0,
 ) -> Section:
     """Coefficients with errors, tests and intervals."""
-    columns = (
-        estimates.value,
-        estimates.se,
-        estimates.t(nulls),
-        estimates.p(nulls),
-        *estimates.interval(alpha),
-    )
+    columns = estimates.tested(alpha, nulls)
     rows: list[list[Cell]] = []
     for name, value, se, t, p, lower, upper in zip(names, *(column.tolist() for column in columns)):
         places = resolved(value, se, digits)

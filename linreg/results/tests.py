@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from linreg.arrays import Array
-from linreg.covariance.covariance import Quantities
+from linreg.covariance.covariance import Quantities, Tested
 from linreg.errors import UnavailableError
 from linreg.options import fraction, public
 from linreg.render.content import Content, Section, number, pvalue
@@ -161,13 +161,5 @@ def estimates_frame(
     estimates: Quantities, alpha: float, index: Any, nulls: Any = 0.0
 ) -> pd.DataFrame:
     """The one shape of every frame of estimates. It has ``df`` if each row has its own."""
-    columns = (
-        estimates.value,
-        estimates.se,
-        estimates.t(nulls),
-        estimates.p(nulls),
-        *estimates.interval(alpha),
-    )
-    names = ["estimate", "se", "t", "pvalue", "lower", "upper"]
-    frame = pd.DataFrame(np.array(columns).T, index, names)
+    frame = pd.DataFrame(np.array(estimates.tested(alpha, nulls)).T, index, Tested._fields)
     return frame.assign(df=estimates.df) if isinstance(estimates.df, np.ndarray) else frame

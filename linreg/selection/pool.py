@@ -1,6 +1,5 @@
 """The candidate terms of a search, and any model of them, from one triangle."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +11,7 @@ from linreg.arrays import EPS, Array, column_norms, ratio
 from linreg.distributions import f_pvalue
 from linreg.errors import FormulaError, did_you_mean, listing
 from linreg.fit.estimate import Estimate
-from linreg.fit.goodness import deviance
+from linreg.fit.goodness import deviance, penalty
 from linreg.fit.least_squares import restrict
 from linreg.fit.observations import Observations
 from linreg.formula.parser import parse
@@ -128,8 +127,8 @@ class Pool:
         k = np.array([candidate.parameters for candidate in candidates], dtype=float)
         misfit = deviance(full, ssr)
         return {
-            "aic": misfit + 2 * k,
-            "bic": misfit + math.log(n) * k,
+            "aic": misfit + penalty("aic", n, k),
+            "bic": misfit + penalty("bic", n, k),
             "cp": ratio(ssr, full.scale) - n + 2 * k,
             "adjr2": 1 - ratio(ratio(ssr, n - k), ratio(full.tss, n - full.has_constant)),
         }

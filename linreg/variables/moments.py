@@ -76,11 +76,27 @@ class Moments:
         return out
 
     def _rule(self, origin: float) -> Array:
-        nodes, vectors = np.linalg.eigh(np.diag(self.centers) + np.diag(self.spreads, -1))
-        return np.array([nodes + (self.mean - origin), self.count * vectors[0] ** 2])
+        nodes, shares = _nodes_and_shares(self.centers, self.spreads)
+        return np.array([nodes + (self.mean - origin), self.count * shares])
 
 
-def _recurrence(x: Array, weights: Array | None, degree: int) -> tuple[float, Array, Array]:
+def gauss_rule(x: Array, weights: Array | None, most: int) -> tuple[Array, Array]:
+    """Up to ``most`` values, with their shares, that have the first moments of ``x``."""
+    mean, centers, spreads = _recurrence(x, weights, most - 1, negligible=1e-8 * np.abs(x).max())
+    nodes, shares = _nodes_and_shares(centers, spreads)
+    return nodes + mean, shares
+
+
+def _nodes_and_shares(centers: Array, spreads: Array) -> tuple[Array, Array]:
+    nodes, vectors = np.linalg.eigh(np.diag(centers) + np.diag(spreads, -1))
+    return nodes, vectors[0] ** 2
+
+
+def _recurrence(
+    x: Array, weights: Array | None, degree: int, negligible: float = -1.0
+) -> tuple[float, Array, Array]:
+    """Stieltjes' procedure. It ends early at a ``negligible`` spread."""
+
     def average(values: Array) -> float:
         return float(values.sum() / len(x) if weights is None else weights @ values / weights.sum())
 
@@ -91,7 +107,9 @@ def _recurrence(x: Array, weights: Array | None, degree: int) -> tuple[float, Ar
     current: Array | float = 1.0
     for _ in range(degree):
         following = (x - centers[-1]) * current - spreads[-1] * previous
-        spreads.append(np.sqrt(average(following * following)))
+        if (spread := np.sqrt(average(following * following))) <= negligible:
+            break
+        spreads.append(spread)
         previous, current = current, following / spreads[-1]
         centers.append(average(x * current * current))
     return mean, np.array(centers), np.array(spreads[1:])
