@@ -12,7 +12,7 @@ from linreg.arrays import Array
 from linreg.data.align import per_row
 from linreg.data.columns import factorize, kind_of, refuse_rounded_ids
 from linreg.errors import DataError, LimitError, OptionError, UnavailableError
-from linreg.rows.sample import RowSource, Sample, Summary
+from linreg.rows.sample import Part, RowSource, Sample
 from linreg.rows.stream import Stream
 
 
@@ -93,9 +93,9 @@ def grouping(sample: Sample, way: Any) -> Grouping:
 def reduce_with(
     rows: RowSource,
     ways: Sequence[Any],
-    summarize: Callable[[Sample], Summary],
-    merge: Callable[[Summary, Summary], Summary],
-) -> Summary:
+    summarize: Callable[[Sample], Part],
+    merge: Callable[[Part, Part], Part],
+) -> Part:
     """A pass over the rows that reads the ids as well."""
     if not isinstance(rows, Stream):
         return rows.reduce(summarize, merge)

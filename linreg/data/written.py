@@ -13,7 +13,7 @@ from urllib.parse import unquote
 
 import pandas as pd
 
-Record = Mapping[str, Any]
+Metadata = Mapping[str, Any]
 
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 # No number is written with a leading zero, so 01 is a code.
@@ -22,7 +22,7 @@ _FLOAT = r"-?((0|[1-9]\d*)(\.\d+)?([eE][+-]\d+)?|inf)|nan|NaN"
 _DATE = r"\d{4}-\d\d-\d\d"
 
 
-def index_columns(metadata: Record | None) -> frozenset[str]:
+def index_columns(metadata: Metadata | None) -> frozenset[str]:
     """The columns that hold the index. A range is described by a dict, and has none."""
     described = (metadata or {}).get("index_columns", ())
     return frozenset(name for name in described if isinstance(name, str))
@@ -33,12 +33,12 @@ def is_unnamed_index(name: str) -> bool:
     return name.startswith("__index_level_") or name == "__null_dask_index__"
 
 
-def column_records(metadata: Record | None) -> dict[str, Record]:
+def column_records(metadata: Metadata | None) -> dict[str, Metadata]:
     """The record of each column, in the frame's order."""
     return {c.get("field_name", c["name"]): c for c in (metadata or {}).get("columns", ())}
 
 
-def is_categorical(record: Record) -> bool:
+def is_categorical(record: Metadata) -> bool:
     """Whether the column was a Categorical."""
     return record.get("pandas_type") == "categorical"
 
@@ -50,7 +50,7 @@ def path_keys(path: str, root: str = "") -> dict[str, str | None]:
     return {name: None if text == _NULL_KEY else text for name, text in pairs}
 
 
-def typed_keys(texts: Sequence[str | None], record: Record) -> pd.Series:
+def typed_keys(texts: Sequence[str | None], record: Metadata) -> pd.Series:
     """The values of one key, in the type on record, or else in the one that they all spell."""
     keys = pd.Series(texts, dtype="string")
     was = {record.get("pandas_type"), record.get("numpy_type")}
@@ -63,7 +63,7 @@ def typed_keys(texts: Sequence[str | None], record: Record) -> pd.Series:
     return values.astype("category") if is_categorical(record) else values
 
 
-def _parsed(keys: pd.Series, record: Record) -> pd.Series:
+def _parsed(keys: pd.Series, record: Metadata) -> pd.Series:
     def spell(pattern: str) -> bool:
         return all(re.fullmatch(pattern, text) for text in keys.dropna())
 

@@ -14,7 +14,7 @@ from linreg.data.columns import factorize, refuse_rounded_ids
 from linreg.data.table import Table
 from linreg.design.design import Design
 from linreg.errors import DataError, OptionError
-from linreg.fit.many import Fits, Ranges, check_size, rows_of
+from linreg.fit.many import Fits, Ranges, check_size, reducer_of
 from linreg.rows.sample import RowSource, Sample
 from linreg.rows.stream import ChunkBuilder, Stream
 from linreg.solvers.ranges import Triangles, triangulate_each
@@ -87,7 +87,7 @@ def _reduce(ways: Sequence[Any], sample: Sample) -> _Reduced:
     ordered, ranges = _in_order(sample, codes, len(keys))
     triangles = Triangles(np.zeros((0, 0, 0)), np.zeros((0, 0)))
     if len(keys):
-        triangles = rows_of(ordered).groups(np.append(ranges.lows, len(ordered)))
+        triangles = reducer_of(ordered).groups(np.append(ranges.lows, len(ordered)))
     return _Reduced(keys, triangles, ranges.counts(ordered), len(sample) - len(ordered))
 
 

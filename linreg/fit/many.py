@@ -13,7 +13,7 @@ from linreg.fit.least_squares import least_squares, storage_precision
 from linreg.fit.observations import leverage_power, snap_leverage
 from linreg.progress import progress
 from linreg.rows.sample import Sample, allocate
-from linreg.solvers.ranges import Rows, Triangles
+from linreg.solvers.ranges import RangeReducer, Triangles
 from linreg.solvers.stacked import Solutions, solve_each
 from linreg.threads import each
 
@@ -44,8 +44,8 @@ def check_size(design: Design, fits: int) -> None:
         )
 
 
-def rows_of(sample: Sample) -> Rows:
-    """The model's columns and the response."""
+def reducer_of(sample: Sample) -> RangeReducer:
+    """That of the model's columns and the response."""
     first = sample.design.columns.start
     columns = allocate(len(sample), sample.design.width - first, "Many fits").T
 
@@ -54,7 +54,7 @@ def rows_of(sample: Sample) -> Rows:
             columns[:, place][:, span] = block.T[first:]
 
     sample.fill(write)
-    return Rows(columns, sample.root_weights, sample.design.intercept)
+    return RangeReducer(columns, sample.root_weights, sample.design.intercept)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +124,7 @@ class Fits:
 
     def robust_sums(self, sample: Sample, ranges: Ranges, owners: Array, kind: str) -> Array:
         """HC variances, summed over each range for the fit that ``owners`` gives it."""
-        sizes, own, rows = ranges.highs - ranges.lows, self.solutions, rows_of(sample).columns
+        sizes, own, rows = ranges.highs - ranges.lows, self.solutions, reducer_of(sample).columns
         if sizes.sum() > _MOST_PAIRS:
             raise LimitError(
                 f"{kind} has to visit each row of each fit, {sizes.sum():,} in all; the limit is "

@@ -13,7 +13,7 @@ from linreg.errors import UnavailableError
 from linreg.fit.reduction import Reduction
 from linreg.rows.sample import Sample
 from linreg.solvers.solution import Solution
-from linreg.solvers.whitening import Autoregression, Errors
+from linreg.solvers.whitening import Autoregression, CorrelatedErrors
 
 
 class OtherEffects(NamedTuple):
@@ -110,7 +110,7 @@ class Whitened(Transform):
     mixes_rows = True
 
     @classmethod
-    def of(cls, errors: Errors) -> "Whitened":
+    def of(cls, errors: CorrelatedErrors) -> "Whitened":
         """What an estimate has to remember of the errors."""
         if isinstance(errors, Autoregression):
             method = f"AR({len(errors.rho)}) least squares"

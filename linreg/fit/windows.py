@@ -8,7 +8,7 @@ import pandas as pd
 
 from linreg.arrays import Array
 from linreg.errors import OptionError
-from linreg.fit.many import Fits, Ranges, check_size, rows_of
+from linreg.fit.many import Fits, Ranges, check_size, reducer_of
 from linreg.options import whole
 from linreg.rows.sample import Sample
 
@@ -49,7 +49,7 @@ class Windows(NamedTuple):
         """The fits, and their coefficients' variances."""
         sample, (lows, highs) = self.sample, self.ranges
         check_size(sample.design, len(sample))
-        fits = Fits.of(sample.design, rows_of(sample).windows(lows), self.ranges.counts(sample))
+        fits = Fits.of(sample.design, reducer_of(sample).windows(lows), self.ranges.counts(sample))
         fits.refine(sample, self.ranges, self.is_full)
         if kind == "nonrobust":
             return fits, fits.classical_variances()

@@ -149,7 +149,7 @@ def _upper(values: Array, shares: Array) -> Array:
 
 
 @dataclass(eq=False)
-class Errors:
+class NewErrors:
     """Both summaries of a fit, each made when it is first needed or else read from a file."""
 
     observed: Observations

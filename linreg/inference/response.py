@@ -18,8 +18,8 @@ from linreg.rows.sample import Sample
 from linreg.variables.interpreter import Interpreter
 from linreg.variables.state import LearnedState
 
-Step = tuple[str, float]
-_UNDO: dict[str, list[Step]] = {
+Operation = tuple[str, float]
+_UNDO: dict[str, list[Operation]] = {
     "log": [("exp", 1)],
     "log2": [("exp", math.log(2))],
     "log10": [("exp", math.log(10))],
@@ -34,7 +34,7 @@ class Inverse(NamedTuple):
     """From the formula's left side to the response, which is called ``name``."""
 
     name: str
-    steps: tuple[Step, ...] = ()
+    steps: tuple[Operation, ...] = ()
     bases: tuple[ast.expr, ...] = ()  # of whole powers, which are undone as if they were positive
 
     def __call__(self, values: Array, is_mean: bool = False) -> Array:
@@ -84,7 +84,7 @@ def inverse(design: Design, scale: Scale = "response") -> Inverse:
             return None
         return float(Interpreter(recipe, ColumnTable({}, 0), LearnedState("replay")).value(part))
 
-    steps: list[Step] = []
+    steps: list[Operation] = []
     bases = []
     while (peeled := _peel(node, constant)) is not None:
         node, more = peeled
@@ -113,7 +113,7 @@ def require_positive_bases(sample: Sample) -> None:
 
 def _peel(
     node: ast.expr, constant: Callable[[ast.expr], float | None]
-) -> tuple[ast.expr, list[Step]] | None:
+) -> tuple[ast.expr, list[Operation]] | None:
     """What the outermost operation is applied to, and the steps that undo it."""
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
         return node.operand, [("times", -1)]
@@ -128,7 +128,7 @@ def _peel(
             ]
     if not isinstance(node, ast.BinOp):
         return None
-    steps: dict[type, list[Step]] = {}
+    steps: dict[type, list[Operation]] = {}
     if right := constant(node.right):
         inner = node.left
         steps = {

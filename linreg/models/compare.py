@@ -14,12 +14,12 @@ from linreg.render.content import Cell, Content
 from linreg.render.table import FormattedTable, as_cell
 from linreg.results.base import Result
 from linreg.results.bootstrap import BootstrapResult
-from linreg.results.comparison import Layout, ModelColumn, side_by_side
+from linreg.results.comparison import ModelColumn, TableOptions, side_by_side
 from linreg.results.many import GroupFits, ManyFits
 from linreg.results.search import Search
 from linreg.results.several import SeveralResults
 
-Names = str | Sequence[str]
+Labels = str | Sequence[str]
 _MOST_GROUPS = 1000
 Fitted = Result | GroupFits | BootstrapResult | Search | SeveralResults[Any]
 
@@ -30,9 +30,9 @@ def compare(
     *more: Fitted,
     names: Sequence[str] | None = None,
     rename: Mapping[str, str] | None = None,
-    keep: Names | None = None,
-    drop: Names = (),
-    order: Names = (),
+    keep: Labels | None = None,
+    drop: Labels = (),
+    order: Labels = (),
     show: Beneath | None = "se",
     stars: bool | Sequence[float] = False,
     digits: int = 3,
@@ -41,7 +41,7 @@ def compare(
     label: str | None = None,
     decimals: int | None = None,
     rows: Mapping[str, Sequence[object]] | None = None,
-    notes: Names = (),
+    notes: Labels = (),
     spanners: Mapping[str, int | Sequence[str | int]] | None = None,
 ) -> FormattedTable:
     """Set fits side by side, as in a paper.
@@ -107,7 +107,7 @@ def compare(
         raise OptionError(
             "compare needs one result or more, a name for each column, and as many in each panel."
         )
-    layout = Layout(
+    options = TableOptions(
         rename or {},
         None if keep is None else one_or_several(keep),
         one_or_several(drop),
@@ -119,7 +119,7 @@ def compare(
         fraction("alpha", alpha),
         {str(name): _row(name, values, len(headers)) for name, values in (rows or {}).items()},
     )
-    section, own = side_by_side({name: each[1] for name, each in found.items()}, headers, layout)
+    section, own = side_by_side({name: each[1] for name, each in found.items()}, headers, options)
     section = section._replace(spanners=_spanners(spanners or {}, headers))
     return FormattedTable(
         Content(caption, [], [section], [*own, *map(str, one_or_several(notes))], label)

@@ -21,7 +21,7 @@ from linreg.models.least_squares import LeastSquaresModel
 from linreg.options import public, whole
 from linreg.rows.sample import Sample
 from linreg.rows.specification import Specification
-from linreg.solvers.whitening import Errors, KnownErrors, estimate_autoregression
+from linreg.solvers.whitening import CorrelatedErrors, KnownErrors, estimate_autoregression
 from linreg.threads import blas_threads_for
 
 
@@ -40,7 +40,7 @@ class GeneralizedModel(LeastSquaresModel):
         sample = dataclasses.replace(sample, errors=self._errors(sample))
         return least_squares(sample.design, sample)
 
-    def _errors(self, sample: Sample) -> Errors:
+    def _errors(self, sample: Sample) -> CorrelatedErrors:
         if (sigma := self._settings.get("sigma")) is not None:
             rows = sample.rows
             return KnownErrors(sigma if rows is None else sigma[np.ix_(rows, rows)])

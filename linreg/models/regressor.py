@@ -30,7 +30,7 @@ from linreg.rows.specification import Specification
 
 _base, _validation = require("sklearn.base"), require("sklearn.utils.validation")
 
-Estimator = Literal["ols", "ridge", "lasso", "rlm", "quantreg"]
+EstimatorName = Literal["ols", "ridge", "lasso", "rlm", "quantreg"]
 
 
 class Regressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignore[name-defined]
@@ -70,7 +70,7 @@ class Regressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignore[name
     def __init__(
         self,
         formula: str = "~ .",
-        estimator: Estimator = "ols",
+        estimator: EstimatorName = "ols",
         *,
         weights: str | None = None,
         cov_type: CovType = "nonrobust",
@@ -110,7 +110,7 @@ class Regressor(_base.RegressorMixin, _base.BaseEstimator):  # type: ignore[name
 
     def _fitted(self, spec: Specification) -> Result:
         errors: dict[str, Any] = {"cov_type": self.cov_type, "cov_kwds": self.cov_kwds}
-        if choice("estimator", self.estimator, Estimator) == "ols":
+        if choice("estimator", self.estimator, EstimatorName) == "ols":
             return LeastSquaresModel(spec).fit(**errors)
         if self.estimator in ("ridge", "lasso"):
             ratio = mixing(self.l1_ratio) if self.estimator == "lasso" else 0.0

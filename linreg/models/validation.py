@@ -32,12 +32,12 @@ from linreg.rows.sample import Sample
 from linreg.selection.folds import following
 from linreg.selection.validation import Estimator, held_out_errors, score_folds
 
-Entry = str | Model | Result
+Subject = str | Model | Result
 
 
 @public
 def cross_validate(
-    formulas: Entry | Iterable[Entry] | Mapping[str, Entry],
+    formulas: Subject | Iterable[Subject] | Mapping[str, Subject],
     data: Data | None = None,
     folds: int | PerRow | Splitter = 10,
     groups: PerRow | None = None,
@@ -171,7 +171,7 @@ def _continued(
     return cast(Result, model._continued(start, **own))._fit
 
 
-def _name(entry: Entry, model: Model) -> str:
+def _name(entry: Subject, model: Model) -> str:
     if isinstance(model, LeastSquaresModel):
         return model._spec.description
     return f"{entry._method}: {model._spec.description}"  # type: ignore[union-attr]

@@ -16,7 +16,7 @@ from linreg.choices import (
 from linreg.data.kinds import Data, InMemory, PerRow, Time
 from linreg.fit import goodness
 from linreg.fit.observations import Observations
-from linreg.inference.errors import Errors
+from linreg.inference.errors import NewErrors
 from linreg.inference.prediction import score_errors
 from linreg.inference.standardize import standardized_values
 from linreg.options import fraction, public, whole
@@ -130,8 +130,8 @@ class Result(ABC):
         return Predictor(self._spec, self._observed, self._errors)
 
     @cached_property
-    def _errors(self) -> Errors:
-        return Errors(self._observed)
+    def _errors(self) -> NewErrors:
+        return NewErrors(self._observed)
 
     @overload
     def predict(self, new: None = None, *, unseen: Unseen = ..., scale: Scale = ...) -> Array: ...

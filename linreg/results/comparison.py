@@ -39,7 +39,7 @@ class ModelColumn(NamedTuple):
     facts: dict[str, Cell]
 
 
-class Layout(NamedTuple):
+class TableOptions(NamedTuple):
     """The user's choices."""
 
     rename: Mapping[str, str]
@@ -59,40 +59,40 @@ class Layout(NamedTuple):
 
 
 def side_by_side(
-    panels: Mapping[str, Sequence[ModelColumn]], headers: Sequence[str], layout: Layout
+    panels: Mapping[str, Sequence[ModelColumn]], headers: Sequence[str], options: TableOptions
 ) -> tuple[Section, list[str]]:
     """The table and its notes. A panel is its coefficients, then the facts of each fit."""
     models = [model for panel in panels.values() for model in panel]
     designs = [model.design for model in models]
-    titles = Titles(layout.rename, designs)
-    for name in (*(layout.keep or ()), *layout.drop, *layout.order):
+    titles = Titles(options.rename, designs)
+    for name in (*(options.keep or ()), *options.drop, *options.order):
         if not any(design.find(name) for design in designs):
             raise unknown_term(name, designs)
-    level = confidence(layout.alpha)
+    level = confidence(options.alpha)
     what, note = {
         "se": ("std err", "Standard errors in parentheses."),
         "t": ("t", "t statistics in parentheses."),
         "p": ("p", "p-values in parentheses."),
         "ci": (f"{level} interval", f"{level} confidence intervals in brackets."),
         None: ("", ""),
-    }[layout.show]
+    }[options.show]
     blocks: list[list[list[Cell]]] = []
     for name, panel in panels.items():
         heading: list[list[Cell]] = [[Heading(name), *[""] * len(panel)]] if name else []
-        blocks += [[*heading, *_coefficients(panel, titles, layout, what)], _facts(panel, titles)]
-    if layout.rows and len(panels) > 1:
+        blocks += [[*heading, *_coefficients(panel, titles, options, what)], _facts(panel, titles)]
+    if options.rows and len(panels) > 1:
         blocks.append([])
-    blocks[-1] += [[label, *cells] for label, cells in layout.rows.items()]
+    blocks[-1] += [[label, *cells] for label, cells in options.rows.items()]
     rules = [at for at in itertools.accumulate(map(len, blocks[:-1])) if at]
     notes = [note] if note and any(model.tested is not None for model in models) else []
-    if layout.stars:
-        key = (f"{'*' * count} p < {p:g}" for count, p in enumerate(layout.stars, 1))
+    if options.stars:
+        key = (f"{'*' * count} p < {p:g}" for count, p in enumerate(options.stars, 1))
         notes.append(f"Stars: {', '.join(key)}.")
     return Section([row for block in blocks for row in block], ["", *headers], rules), notes
 
 
 def _coefficients(
-    models: Sequence[ModelColumn], titles: Titles, layout: Layout, what: str
+    models: Sequence[ModelColumn], titles: Titles, options: TableOptions, what: str
 ) -> Iterator[list[Cell]]:
     """Coefficients share a row if their titles differ at most in the order of an interaction."""
     labels: dict[Hashable, str] = {}
@@ -110,11 +110,11 @@ def _coefficients(
         pairs = list(zip(models, keys))
         return [own[at] for name in names for model, own in pairs for at in model.design.find(name)]
 
-    kept = list(labels) if layout.keep is None else rows_of(layout.keep)
-    first = rows_of(["Intercept", "const"] if layout.keep is None else [])
-    shown = set(kept) - set(rows_of(layout.drop))
-    columns = [dict(zip(own, _cells(model, layout))) for model, own in zip(models, keys)]
-    for row in dict.fromkeys([*rows_of(layout.order), *first, *kept]):
+    kept = list(labels) if options.keep is None else rows_of(options.keep)
+    first = rows_of(["Intercept", "const"] if options.keep is None else [])
+    shown = set(kept) - set(rows_of(options.drop))
+    columns = [dict(zip(own, _cells(model, options))) for model, own in zip(models, keys)]
+    for row in dict.fromkeys([*rows_of(options.order), *first, *kept]):
         if row in shown:
             estimates, beneath = zip(*(column.get(row, (BLANK, BLANK)) for column in columns))
             yield [labels[row], *estimates]
@@ -136,22 +136,22 @@ def _facts(models: Sequence[ModelColumn], titles: Titles) -> list[list[Cell]]:
     return rows
 
 
-def _cells(model: ModelColumn, layout: Layout) -> Iterator[tuple[Number, Number]]:
+def _cells(model: ModelColumn, options: TableOptions) -> Iterator[tuple[Number, Number]]:
     """Each estimate, and what stands under it."""
-    digits, form = layout.digits, layout.number
+    digits, form = options.digits, options.number
     if model.tested is None:
         yield from ((form(value, digits), BLANK) for value in model.values)
         return
-    for value, se, t, p, lower, upper in zip(*model.tested(layout.alpha)):
-        places = resolved(value, se, digits) if layout.show == "ci" else digits
-        if layout.show is None or math.isnan(se):
+    for value, se, t, p, lower, upper in zip(*model.tested(options.alpha)):
+        places = resolved(value, se, digits) if options.show == "ci" else digits
+        if options.show is None or math.isnan(se):
             beneath = BLANK
-        elif layout.show == "ci":
+        elif options.show == "ci":
             halves = f"[{form(lower, places)}", f", {form(upper, places)}]"
             beneath = Number(*halves, "".join(halves))
-        elif layout.show == "p":
-            beneath = pvalue(p, layout.decimals).dressed("(", ")")
+        elif options.show == "p":
+            beneath = pvalue(p, options.decimals).dressed("(", ")")
         else:
-            beneath = (form(se, digits) if layout.show == "se" else fixed(t, 2)).dressed("(", ")")
-        stars = "*" * sum(p < limit for limit in layout.stars)
+            beneath = (form(se, digits) if options.show == "se" else fixed(t, 2)).dressed("(", ")")
+        stars = "*" * sum(p < limit for limit in options.stars)
         yield form(value, places).dressed(after=stars), beneath

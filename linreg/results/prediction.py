@@ -21,7 +21,7 @@ from linreg.design.plan import Plan
 from linreg.errors import OptionError, UnavailableError, warn
 from linreg.fit.estimate import Estimate
 from linreg.fit.observations import Observations
-from linreg.inference.errors import Conformal, Errors, Smearing
+from linreg.inference.errors import Conformal, NewErrors, Smearing
 from linreg.inference.prediction import noise_variance, predict_rows, spread_out, with_intervals
 from linreg.inference.response import Inverse
 from linreg.options import choice, public
@@ -109,7 +109,7 @@ class Predictor:
 
     spec: Specification
     observed: Observations
-    errors: Errors
+    errors: NewErrors
     covariance: Covariance | None = None
     has_noise: bool = False
     is_mean: bool = True  # a quantile goes back to the response's units as it is

@@ -18,7 +18,7 @@ from linreg.inference.manova import manova
 from linreg.options import fraction, public, whole
 from linreg.render.content import Content
 from linreg.render.table import FormattedTable, TableFrame
-from linreg.results.comparison import Layout, side_by_side
+from linreg.results.comparison import TableOptions, side_by_side
 from linreg.results.inferential import InferentialResult
 from linreg.results.least_squares import LeastSquaresResult
 
@@ -98,9 +98,9 @@ class SeveralResults(Mapping[Any, Each]):
     def summary(self, alpha: float = 0.05, digits: int = 4) -> FormattedTable:
         """The fits side by side, with standard errors."""
         digits, alpha = whole("digits", digits, 1, 16), fraction("alpha", alpha)
-        layout = Layout({}, None, (), (), "se", (), digits, None, alpha, {})
+        options = TableOptions({}, None, (), (), "se", (), digits, None, alpha, {})
         columns = [result._column(digits) for result in self.values()]
-        section, notes = side_by_side({"": columns}, list(map(str, self)), layout)
+        section, notes = side_by_side({"": columns}, list(map(str, self)), options)
         return FormattedTable(Content(self._title, [], [section], notes))
 
     def save(self, path: object) -> NoReturn:

@@ -18,10 +18,10 @@ from linreg.data.panel import Layout, Timeline
 from linreg.data.table import ColumnTable, Table
 from linreg.design.design import Design, Monomial
 from linreg.errors import DataError, LimitError, UnavailableError
-from linreg.solvers.whitening import Errors
+from linreg.solvers.whitening import CorrelatedErrors
 from linreg.threads import blas_threads_for, fold
 
-Summary = TypeVar("Summary")
+Part = TypeVar("Part")
 Where = slice | Array
 
 # A block of about this many numbers stays in the processor's cache.
@@ -39,10 +39,10 @@ class RowSource(ABC):
     @abstractmethod
     def reduce(
         self,
-        summarize: Callable[["Sample"], Summary],
-        merge: Callable[[Summary, Summary], Summary],
+        summarize: Callable[["Sample"], Part],
+        merge: Callable[[Part, Part], Part],
         also: Sequence[str] = (),
-    ) -> Summary:
+    ) -> Part:
         """Summarize each sample and merge in order. ``also`` names further columns to read."""
 
     @abstractmethod
@@ -87,7 +87,7 @@ class Sample(RowSource):
     weights: Array | None = None  # for the rows used
     dropped: dict[str, int] = field(default_factory=dict)
     most_block_rows: int | None = None
-    errors: Errors | None = None  # how the errors of the rows are correlated, if they are
+    errors: CorrelatedErrors | None = None  # how the errors of the rows are correlated, if they are
     layout: Layout = Layout()  # noqa: RUF009
     drawn_timeline: Timeline | None = None  # for a resample, whose rows have new places
 
@@ -96,10 +96,10 @@ class Sample(RowSource):
 
     def reduce(
         self,
-        summarize: Callable[["Sample"], Summary],
+        summarize: Callable[["Sample"], Part],
         merge: object = None,
         also: Sequence[str] = (),
-    ) -> Summary:
+    ) -> Part:
         with self.threads():
             return summarize(self)
 
@@ -264,10 +264,10 @@ class Sample(RowSource):
 
     def over_runs(
         self,
-        work: Callable[["Sample", slice], Summary],
-        merge: Callable[[Summary, Summary], Summary],
+        work: Callable[["Sample", slice], Part],
+        merge: Callable[[Part, Part], Part],
         least: int = 0,
-    ) -> Summary:
+    ) -> Part:
         """``work`` on runs of ``least`` rows or more, on several threads, merged in order.
 
         It gets each run with its place here. A run has its blocks and weights, and not its table.

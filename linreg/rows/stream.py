@@ -15,7 +15,7 @@ from linreg.design.design import Design, lay_out
 from linreg.design.plan import Plan
 from linreg.errors import DataError, OptionError, UnavailableError
 from linreg.rows.exclusions import Exclusions
-from linreg.rows.sample import RowSource, Sample, Summary
+from linreg.rows.sample import Part, RowSource, Sample
 from linreg.rows.scan import Singletons, drop_known_singletons, scan
 from linreg.variables.state import LearnedState
 from linreg.variables.values import evaluate
@@ -75,10 +75,10 @@ class Stream(RowSource):
 
     def reduce(
         self,
-        summarize: Callable[[Sample], Summary],
-        merge: Callable[[Summary, Summary], Summary],
+        summarize: Callable[[Sample], Part],
+        merge: Callable[[Part, Part], Part],
         also: Sequence[str] = (),
-    ) -> Summary:
+    ) -> Part:
         columns = list(dict.fromkeys([*self.columns, *also]))
         return self.reader.reduce(
             columns, functools.partial(_apply, self.builder, summarize), merge

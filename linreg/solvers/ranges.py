@@ -47,7 +47,7 @@ def triangulate_each(parts: list[Array], shifts: Array) -> Triangles:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class RangeReducer:
     """Columns by rows, with the response last. If ``is_centred``, the first is the constant."""
 
     columns: Array

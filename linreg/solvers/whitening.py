@@ -68,7 +68,7 @@ class Autoregression:
         return scipy.linalg.solve_banded((order, 0), bands, shocks)
 
 
-Errors = KnownErrors | Autoregression
+CorrelatedErrors = KnownErrors | Autoregression
 
 
 def estimate_autoregression(raw: Array, first: int, order: int, size: int) -> Autoregression:

@@ -9,12 +9,12 @@ from linreg.design.design import Design
 from linreg.errors import LimitError, UnavailableError
 from linreg.fit.estimate import Estimate
 from linreg.fit.reduction import Reduction
-from linreg.fit.stored import read_transform, write_transform
-from linreg.inference.errors import Conformal, Errors, Smearing
+from linreg.inference.errors import Conformal, NewErrors, Smearing
 from linreg.inference.grid import Axis, Grid
 from linreg.solvers.rank import Basis
 from linreg.solvers.solution import Solution
 from linreg.storage.file import Record
+from linreg.storage.transform import read_transform, write_transform
 
 _REDUCTION = ("triangle", "nobs", "log_weights", "dropped")
 _BASIS = ("kept", "factor", "inverse", "coordinates", "norms", "noise")
@@ -88,7 +88,7 @@ def read_grid(record: Record) -> Grid:
     return Grid(**record)._replace(axes=[Axis(**axis) for axis in record["axes"]])
 
 
-def write_errors(errors: Errors, has_intervals: bool) -> Record:
+def write_errors(errors: NewErrors, has_intervals: bool) -> Record:
     """Whichever summaries of the residuals this fit can use and can make."""
     record = {}
     is_transformed = errors.observed.estimate.design.formula.responses[0].tree is not None
@@ -99,7 +99,7 @@ def write_errors(errors: Errors, has_intervals: bool) -> Record:
     return record
 
 
-def read_errors(record: Record, errors: Errors) -> None:
+def read_errors(record: Record, errors: NewErrors) -> None:
     """Give a loaded fit what ``write_errors`` kept."""
     if "smearing" in record:
         errors.smearing = Smearing(**record["smearing"])

@@ -33,7 +33,7 @@ NAMED = {
 
 
 @dataclass(frozen=True)
-class Factor:
+class DeclaredFactor:
     """A column that the formula declared to be a factor."""
 
     column: Column
@@ -42,7 +42,9 @@ class Factor:
 
 
 @public
-def C(data: Column, contrasts: Any = None, *, levels: Sequence[Any] | None = None) -> Factor:
+def C(
+    data: Column, contrasts: Any = None, *, levels: Sequence[Any] | None = None
+) -> DeclaredFactor:
     """Treat ``data`` as a factor, with the given coding and order of levels."""
     contrast = contrasts() if callable(contrasts) else contrasts
     if isinstance(contrast, str | int | float):
@@ -58,7 +60,7 @@ def C(data: Column, contrasts: Any = None, *, levels: Sequence[Any] | None = Non
                 f"not {levels!r:.60}."
             )
         levels = as_written(named, data)
-    return Factor(data, _checked(contrast, data), levels)
+    return DeclaredFactor(data, _checked(contrast, data), levels)
 
 
 def _checked(contrast: Any, data: Column) -> Any:

@@ -11,7 +11,7 @@ from linreg.data.columns import floats, gaps, kind_of, normalize
 from linreg.errors import FormulaError
 from linreg.variables import integers, precision
 from linreg.variables.operations import Rows, Widened, gaps_in, with_gaps
-from linreg.variables.precision import Form, Outcome
+from linreg.variables.precision import Form, Returned
 from linreg.variables.transforms import Expansion
 
 READ_GAPS = {
@@ -53,7 +53,7 @@ class Call:
         for rows in rows_in([*self.arguments, *self.keywords.values()]):
             yield from rows.data.columns() if isinstance(rows.data, Call) else [rows]
 
-    def run(self, form: Form, coarse: bool) -> Outcome:
+    def run(self, form: Form, coarse: bool) -> Returned:
         """Call it on Series that it may edit: integers in ``form``, float32 as is if ``coarse``."""
         faults: list[Any] = []
         arguments = self._unwrap(self.arguments, form, coarse)
@@ -62,7 +62,7 @@ class Call:
             result = self.function(*arguments, **keywords)
         if isinstance(result, list | tuple):
             result = normalize(result)
-        return Outcome(result, bool(faults))
+        return Returned(result, bool(faults))
 
     def _unwrap(self, value: Any, form: Form, coarse: bool) -> Any:
         if type(value) in (list, tuple):
@@ -80,7 +80,7 @@ class Call:
             column = column if self.name in READ_GAPS else column.to_numpy(bool, na_value=False)
         return column.copy() if column.ndim > 1 else pd.Series(column, copy=True)
 
-    def outcome(self, code: str, coarse: bool) -> Outcome:
+    def outcome(self, code: str, coarse: bool) -> Returned:
         """What it gives when no integer wraps."""
         whole = [column for column in self.columns() if column.is_integer]
         if not whole:
@@ -109,13 +109,13 @@ def rows_in(value: Any) -> Iterator[Rows]:
             yield from rows_in(item)
 
 
-def evaluate(call: Call, code: str) -> tuple[Outcome, Any]:
+def evaluate(call: Call, code: str) -> tuple[Returned, Any]:
     """The outcome, and the result that pandas has if that is in float32."""
     outcome = call.outcome(code, coarse=True)
     if not precision.is_coarse(outcome.result) or not any(c.is_coarse for c in call.columns()):
         return outcome, None
     fine = precision.refined(outcome.result, call.outcome(code, coarse=False).result)
-    return Outcome(fine, outcome.made_nan), outcome.result
+    return Returned(fine, outcome.made_nan), outcome.result
 
 
 def as_column(name: str, result: Any, inputs: list[Rows], coarse: Any) -> Any:

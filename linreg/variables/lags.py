@@ -11,7 +11,7 @@ from linreg.arrays import Array
 from linreg.data.columns import take
 from linreg.errors import FormulaError, OptionError
 from linreg.options import whole
-from linreg.variables.contrasts import Factor
+from linreg.variables.contrasts import DeclaredFactor
 from linreg.variables.operations import Rows, arithmetic, with_gaps
 from linreg.variables.transforms import Expansion
 
@@ -29,7 +29,7 @@ def read_steps(name: str, k: Any) -> list[int]:
 
 def shifted(name: str, x: Rows, k: Any, earlier: Callable[[int], Array]) -> Any:
     """``earlier(steps)`` gives the row that each row reads, or -1."""
-    if isinstance(x.data, Factor):
+    if isinstance(x.data, DeclaredFactor):
         column = shifted(name, Rows(x.column, x.node), k, earlier)
         return (
             column if isinstance(column, Expansion) else dataclasses.replace(x.data, column=column)

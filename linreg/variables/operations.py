@@ -19,7 +19,7 @@ from linreg.data.columns import floats, gaps, is_narrow, kind_of
 from linreg.data.misread import not_numbers
 from linreg.errors import FormulaError
 from linreg.variables import integers
-from linreg.variables.contrasts import Factor
+from linreg.variables.contrasts import DeclaredFactor
 from linreg.variables.transforms import Expansion
 
 Operations = dict[type, Callable[..., Any]]
@@ -103,12 +103,12 @@ class Rows:
             return self.data.fine
         if isinstance(self.data, integers.Wide):
             return self.data.rounded
-        return self.data.column if isinstance(self.data, Factor) else self.data
+        return self.data.column if isinstance(self.data, DeclaredFactor) else self.data
 
     @property
     def kind(self) -> str:
         """As ``kind_of``, or ``other`` for such things as a rolling window."""
-        if isinstance(self.data, Factor):
+        if isinstance(self.data, DeclaredFactor):
             return "category"
         return kind_of(self.column) if isinstance(self.column, np.ndarray | pd.Series) else "other"
 

@@ -20,7 +20,7 @@ from linreg.variables.operations import Rows, gaps_in
 Form = Literal["int64", "float64", "python", "longdouble", "digit", "float digit"]
 
 
-class Outcome(NamedTuple):
+class Returned(NamedTuple):
     """What a call gave, and whether arithmetic in it made a NaN."""
 
     result: Any
@@ -42,14 +42,14 @@ def in_form(rows: Rows, form: Form) -> Any:
 
 
 def without_wrapping(
-    run: Callable[[Form], Outcome], read: list[Rows], first: Form, only_moves: bool, code: str
-) -> Outcome:
+    run: Callable[[Form], Returned], read: list[Rows], first: Form, only_moves: bool, code: str
+) -> Returned:
     """The outcome of ``run`` on the columns that it reads, as if integers had no limit."""
     missing, columns = gaps_in(read), [column for column in read if column.is_integer]
     is_long = any(integers.is_long(column.data) for column in columns)
     is_wide = any(isinstance(column.data, integers.Wide) for column in columns)
 
-    def agree(one: Outcome | None, other: Outcome | None) -> bool:
+    def agree(one: Returned | None, other: Returned | None) -> bool:
         return one is not None and other is not None and _same(one.result, other.result, missing)
 
     try:
@@ -113,7 +113,7 @@ def refined(coarse: Any, fine: Any) -> Any:
     return merged[()]
 
 
-def _attempt(run: Callable[[Form], Outcome], form: Form) -> Outcome | None:
+def _attempt(run: Callable[[Form], Returned], form: Form) -> Returned | None:
     try:
         return run(form)
     except Exception:

@@ -21,7 +21,7 @@ from linreg.data.columns import (
 from linreg.data.misread import not_numbers
 from linreg.data.table import Table
 from linreg.errors import DataError, FormulaError, LinregError, LinregWarning, listing
-from linreg.variables.contrasts import Factor, as_written
+from linreg.variables.contrasts import DeclaredFactor, as_written
 from linreg.variables.interpreter import Interpreter
 from linreg.variables.operations import Rows
 from linreg.variables.recipe import Recipe
@@ -43,7 +43,7 @@ class Values:
     labels: Sequence[Any] | None = None
     declared: bool = False  # whether the order of the labels was chosen by the user
     bare_text: bool = False  # whether text was taken for a factor without being asked
-    factor: Factor | None = None
+    factor: DeclaredFactor | None = None
     opaque: bool = False
     ordered: bool = False
     doubtful: Array | None = None  # NaN from external code: invalid, unless that code is a lag
@@ -76,7 +76,7 @@ def evaluate(
         result = Rows(np.full(len(table), np.nan), expression.tree)
     if not isinstance(result, Rows) or (result.kind == "other"):
         raise FormulaError(f"{expression.label} does not give one value for each row.")
-    if isinstance(result.data, Expansion | Factor):
+    if isinstance(result.data, Expansion | DeclaredFactor):
         data = result.data
     else:
         data = result.as_in_pandas() if wanted == "labels" else result.column
@@ -98,7 +98,7 @@ def _convert(recipe: Recipe, table: Table, result: Any, wanted: str | None) -> V
         result = Expansion.numbered(result, 0)
     if isinstance(result, Expansion):
         return _numbers(result.matrix, result.suffixes)
-    if isinstance(result, Factor):
+    if isinstance(result, DeclaredFactor):
         if wanted not in (None, "labels") or result.column.ndim > 1:
             raise DataError(f"{label} cannot be a factor here. Take it out of C().")
         return _labels(recipe, table, _as_given(recipe, table, result.column), result)
@@ -136,7 +136,7 @@ def _as_given(recipe: Recipe, table: Table, column: Column) -> Column:
     return column
 
 
-def _labels(recipe: Recipe, table: Table, column: Column, factor: Factor | None) -> Values:
+def _labels(recipe: Recipe, table: Table, column: Column, factor: DeclaredFactor | None) -> Values:
     label = recipe.expression.label
     declared = isinstance(column.dtype, pd.CategoricalDtype)
     if declared:
