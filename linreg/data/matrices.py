@@ -115,9 +115,9 @@ def _from_array(given: Any, names: list[str] | None, indexed: Any) -> Table:
         columns[:, start : start + _COPY_ROWS] = array[start : start + _COPY_ROWS].T
     if names is None:
         constant = next((at for at, column in enumerate(columns) if _is_constant(column)), None)
-        names = [f"x{at}" for at in range(1, len(columns) + (constant is None))]
+        names = [f"x{at}" for at in range(1, len(columns) + 1)]
         if constant is not None:
-            names.insert(constant, "const")
+            names = [*names[:constant], "const", *names[constant:-1]]
     has_index = isinstance(indexed, pd.Series | pd.DataFrame) and len(indexed) == len(array)
     return ColumnTable(dict(zip(names, columns)), indexed.index if has_index else len(array))
 

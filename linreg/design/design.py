@@ -88,6 +88,11 @@ class Design:
         """Whether the block's constant is the model's first column."""
         return self.formula.intercept and not self.formula.absorbed
 
+    @property
+    def first_slope(self) -> int:
+        """The position of the first column after any intercept."""
+        return 1 if self.intercept else 0
+
     @cached_property
     def columns(self) -> slice:
         """The model's columns within a block."""
@@ -167,7 +172,7 @@ class Design:
 
     def only(self, terms: Sequence[TermColumns]) -> "Design":
         """The columns of some terms, coded as they are here, after any intercept."""
-        start = Design(self.formula, self.variables, self.names[: self.intercept], [])
+        start = Design(self.formula, self.variables, self.names[: self.first_slope], [])
         return start.plus(self, terms)
 
     def plus(self, other: "Design", terms: Sequence[TermColumns]) -> "Design":
@@ -261,6 +266,12 @@ def _distinct_labels(variables: Sequence[Variable]) -> list[str]:
     return labels
 
 
+def _width(variable: Variable, reduced: bool) -> int:
+    if variable.levels is not None:
+        return len(variable.levels) - 1 if reduced else len(variable.levels)
+    return len(variable.suffixes) if variable.suffixes else 1
+
+
 def _piece(
     parts: tuple[tuple[int, bool], ...],
     variables: Sequence[Variable],
@@ -270,7 +281,7 @@ def _piece(
 ) -> Piece:
     """Lay out one piece and append its names. The first variable varies fastest."""
     start = len(names)
-    widths = [len(variables[at].levels or variables[at].suffixes or "x") - cut for at, cut in parts]
+    widths = [_width(variables[at], reduced) for at, reduced in parts]
     total = math.prod(widths)
     if start + total > limits.COLUMNS:
         raise too_many_columns(f" ({total:,} for {term})")

@@ -268,7 +268,7 @@ def is_near_random_walk(scene: Scene, link: Neighbours) -> bool:
 
 def share_recovered(scene: Scene, found: Found, lags: int) -> float:
     """How much of the slopes' variance Bartlett's weights get, if the errors are autoregressive."""
-    slopes = scene.q[:, int(scene.sample.design.intercept) :]
+    slopes = scene.q[:, scene.sample.design.first_slope :]
     persistence = found.link.correlations(slopes).max() * len(slopes) if slopes.size else 1.0
     decay = float(np.clip(found.correlation * min(persistence, 1.0), 0, 0.999))
     return 1 - 2 * decay * (1 - decay ** (lags + 1)) / ((1 - decay**2) * (lags + 1))

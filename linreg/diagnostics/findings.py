@@ -147,7 +147,7 @@ class _Trials:
         """With another covariance, unless that leaves no slope a standard error."""
         now, part = self.now, self.now.scene.observed
         covariance, fit = CovarianceChoice.of(**remedy.fit).estimate(part), part.estimate
-        variances = covariance.variances(fit.basis.inverse)[int(fit.design.intercept) :]
+        variances = covariance.variances(fit.basis.inverse)[fit.design.first_slope :]
         if len(variances) and np.isnan(variances).all():
             return None
         return Checks(now.sample, covariance, now.known, now.scene)

@@ -110,7 +110,7 @@ def strongest_funnel(scene: Scene, null: Array) -> tuple[Pattern, Array] | None:
     if cells is not None and np.ptp(cells[free]):
         own = np.unique(cells[free], return_inverse=True)[1]
         statistics.append(np.sqrt(replicates.between(own, roots))[None])
-    if not sum(map(len, statistics)):
+    if not any(map(len, statistics)):
         return None
     values = np.vstack(statistics) / np.maximum(column_norms(roots), 1e-6)
     found = judge(values, np.where(np.arange(len(values)) < 2 * len(r), 0.0, 0.5))

@@ -149,7 +149,7 @@ class Scene:
     def predictors(self) -> dict[str, Array]:
         """Those and the fitted values, standardized."""
         design, found = self.sample.design, dict(self.numbers)
-        is_one_line = len(design.names) == 1 + design.intercept and found and not design.absorbed
+        is_one_line = len(design.names) == 1 + design.first_slope and found and not design.absorbed
         if not is_one_line and varies(self.observed.fitted):
             found = {FITTED: self.observed.fitted} | found
         return {code: (x - x.mean()) / x.std() for code, x in found.items()}

@@ -51,7 +51,7 @@ def reduce_rows(design: Design, rows: RowSource, transform: Transform = IDENTITY
         extreme = ~(sizes < limits.MAGNITUDE) | ((sizes < 1 / limits.MAGNITUDE) & (sizes > 0))
         if extreme.any():
             responses = [response.label for response in design.formula.responses]
-            names = ["weights", *design.names[design.intercept :], *responses]
+            names = ["weights", *design.names[design.first_slope :], *responses]
             raise DataError(
                 f"The size of {names[extreme.argmax()]!r} is outside {1 / limits.MAGNITUDE:g} to "
                 f"{limits.MAGNITUDE:g}, where its squares fit in float64. Change its units."
@@ -98,7 +98,7 @@ def basis_of(
 
 def _without_references(design: Design, triangle: Array, noise: Array) -> tuple[Basis, Array]:
     """The basis in which a term gives up its named reference levels before any other column."""
-    order = list(range(design.intercept))
+    order = list(range(design.first_slope))
     for term in design.terms:
         order += sorted(term.columns, key=design.references.__contains__)
     trial, _ = find_basis_in_order(triangle, np.array(order), noise)

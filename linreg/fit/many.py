@@ -130,7 +130,7 @@ class Fits:
                 f"{kind} has to visit each row of each fit, {sizes.sum():,} in all; the limit is "
                 f"{_MOST_PAIRS:,.0f}. Use a shorter window, or classical errors."
             )
-        ends, totals, first = sizes.cumsum(), np.zeros_like(own.coef), int(self.design.intercept)
+        ends, totals, first = sizes.cumsum(), np.zeros_like(own.coef), self.design.first_slope
         step = max(1000, _PAIRS_AT_ONCE // len(own.coef) ** 2)
         for start in range(0, int(sizes.sum()), step):
             pairs = np.arange(start, min(start + step, ends[-1]))

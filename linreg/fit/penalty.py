@@ -34,12 +34,13 @@ class Penalized:
     def _centred(self) -> Array:
         """Predictors and response, scaled so that sums of squares are weighted means."""
         triangle = self.reduction.triangle
-        return triangle[int(self.design.intercept) :, 1:] / abs(triangle[0, 0])
+        return triangle[self.design.first_slope :, 1:] / abs(triangle[0, 0])
 
     @functools.cached_property
     def _means(self) -> Array:
         triangle = self.reduction.triangle
-        return triangle[0, 1:] / triangle[0, 0] * self.design.intercept
+        means = triangle[0, 1:] / triangle[0, 0]
+        return means if self.design.intercept else np.zeros_like(means)
 
     @functools.cached_property
     def stretch(self) -> Array:
@@ -93,11 +94,11 @@ class Penalized:
 
     def effective_df(self, alpha: float, coef: Array) -> float:
         """The trace of the hat matrix on the active columns, the intercept included."""
-        active = self._standardized[0][:, coef[int(self.design.intercept) :] != 0]
+        active = self._standardized[0][:, coef[self.design.first_slope :] != 0]
         squares = np.linalg.svd(active, compute_uv=False) ** 2
         squares = squares[squares > 1e-20]
         return float(
-            (squares / (squares + alpha * (1 - self.l1_ratio))).sum() + self.design.intercept
+            (squares / (squares + alpha * (1 - self.l1_ratio))).sum() + self.design.first_slope
         )
 
     def fit(self, rows: RowSource, alpha: float) -> Observations:
@@ -129,7 +130,7 @@ class Penalized:
             centred = block.T[1:] - np.outer(self._means, constant)
             scores = np.vstack([rotation @ centred[:-1], centred[-1]])
             squares = scores * scores
-            squares[-1] = 1 - constant * constant / total * self.design.intercept
+            squares[-1] = 1 - constant * constant / total if self.design.intercept else 1.0
             for start in range(0, len(block), size):
                 errors = to_errors @ scores[:, start : start + size]
                 errors /= to_slack @ squares[:, start : start + size]

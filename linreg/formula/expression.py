@@ -68,7 +68,8 @@ class Expression:
 
 def column_in(path: tuple[str, ...], called: bool, names: Container[str]) -> tuple[str, int] | None:
     """The column that a dotted name starts with, and how many of its parts that takes."""
-    for length in range(len(path) - called, 0, -1):
+    longest = len(path) - 1 if called else len(path)  # the last part of a call is no column
+    for length in range(longest, 0, -1):
         name = unquote(".".join(path[:length]))
         if name in names:
             return name, length

@@ -41,7 +41,7 @@ def parse(text: str, columns: Sequence[str] = ()) -> Formula:
 def updated(old: Formula, text: str) -> str:
     """``text`` with each dot replaced by that side of ``old``, expanded."""
     if "~" not in text:
-        text = f". ~ {'. ' * text.lstrip().startswith(('+', '-'))}{text}"
+        text = f". ~ . {text}" if text.lstrip().startswith(("+", "-")) else f". ~ {text}"
     elif text.lstrip().startswith("~"):
         text = f". {text}"
     tokens = tokenize(text)

@@ -30,7 +30,7 @@ def overall_test(fit: Estimate, covariance: Covariance) -> FTest:
     if not covariance.is_robust and fit.transform is IDENTITY:
         f = ratio(ratio(fit.ess, fit.df_model), covariance.scale)
         return FTest(f, fit.df_model, covariance.df)
-    directions = np.eye(fit.basis.rank)[int(fit.design.intercept) :]
+    directions = np.eye(fit.basis.rank)[fit.design.first_slope :]
     if fit.constant is not None and not fit.design.intercept:
         directions = np.linalg.qr(fit.constant[:, None], mode="complete")[0].T[1:]
     return covariance.test(directions, directions @ fit.solution.effects)

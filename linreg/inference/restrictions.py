@@ -51,11 +51,11 @@ def _values(given: Any, number: int) -> Array:
 
 def describe_restriction(row: Array, names: Sequence[str]) -> str:
     """A row of L as text, such as ``a - 2 b``."""
-    parts = [
-        ("- " if multiple < 0 else "+ ") + f"{abs(multiple):g} " * (abs(multiple) != 1) + name
-        for multiple, name in zip(row.tolist(), names)
-        if multiple
-    ]
+    parts = []
+    for multiple, name in zip(row.tolist(), names):
+        if multiple:
+            term = name if abs(multiple) == 1 else f"{abs(multiple):g} {name}"
+            parts.append(f"- {term}" if multiple < 0 else f"+ {term}")
     return " ".join(parts).removeprefix("+ ")
 
 

@@ -126,9 +126,8 @@ def influence(observed: Observations, ax: Any, labels: int) -> Any:
     canvas.cloud(ax, hat, deletions.studentized, sizes=sizes)
     ax.margins(0.08)
     name_worst(ax, observed, hat, deletions.studentized, deletions.cooks, labels)
-    title = "Influence" + " (area follows Cook's distance)" * (
-        observed.estimate.nobs <= canvas.MOST_POINTS
-    )
+    has_areas = observed.estimate.nobs <= canvas.MOST_POINTS
+    title = "Influence (area follows Cook's distance)" if has_areas else "Influence"
     return _with_lone_rows(canvas.describe(ax, title, "Leverage", "Studentized residual"), observed)
 
 

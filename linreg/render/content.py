@@ -60,6 +60,12 @@ class Section(NamedTuple):
             kinds = {isinstance(cell, Number) for cell in cells if cell}
             yield cells, "left" if True not in kinds else "center" if False in kinds else "right"
 
+    def grid(self) -> tuple[Sequence[Sequence[Cell]], set[int]]:
+        """The header and the rows, and which of those have a line above them."""
+        if not self.header:
+            return self.rows, set(self.rules)
+        return [self.header, *self.rows], {1, *(at + 1 for at in self.rules)}
+
     def spanned(self) -> Iterator[tuple[str, range]]:
         """The spanners, with an empty one over each column that has none."""
         starts = {columns.start: (label, columns) for label, columns in self.spanners}

@@ -18,7 +18,7 @@ def write_excel(content: Content, path: Path) -> None:
         _put(sheet.cell(row, 1), Heading(line) if line == content.title else line)
         row += 1
     for section in content.sections:
-        row = _section(sheet, section, row + (row > 1))
+        row = _section(sheet, section, row + 1 if row > 1 else row)
     for at, note in enumerate(content.notes, row + 1):
         _put(sheet.cell(at, 1), note)
     book.save(path)
@@ -31,9 +31,9 @@ def _section(sheet: Any, section: Section, top: int) -> int:
     for label, columns in section.spanners:
         _put(sheet.cell(top, columns.start + 1), label).alignment = centre
         sheet.merge_cells(f"{letter(columns.start + 1)}{top}:{letter(columns.stop)}{top}")
-    top += bool(section.spanners)
-    rows = [section.header, *section.rows] if section.header else section.rows
-    rules = {0, bool(section.header), *(at + bool(section.header) for at in section.rules)}
+    if section.spanners:
+        top += 1
+    rows, rules = section.grid()
     for column, (cells, (_, side)) in enumerate(zip(zip(*rows), section.columns()), 1):
         size = sheet.column_dimensions[letter(column)]
         size.width = max(size.width, 2 + max(len(shown(cell)) for cell in cells))
@@ -41,7 +41,8 @@ def _section(sheet: Any, section: Section, top: int) -> int:
             target = _put(sheet.cell(top + at, column), cell)
             target.alignment = styles.Alignment(side)
             target.border = styles.Border(
-                top=line if at in rules else None, bottom=line if at == len(rows) - 1 else None
+                top=line if at == 0 or at in rules else None,
+                bottom=line if at == len(rows) - 1 else None,
             )
     return top + len(rows)
 
@@ -51,7 +52,10 @@ def _put(target: Any, cell: Cell) -> Any:
     if isinstance(cell, Number | Count) and (found := _NUMBER.fullmatch(text)):
         before, digits, decimals, exponent, after = found.groups("")
         form = "#,##0" if "," in digits else "0"
-        form += ("." + "0" * len(decimals)) * bool(decimals) + "E+00" * bool(exponent)
+        if decimals:
+            form += "." + "0" * len(decimals)
+        if exponent:
+            form += "E+00"
         target.value = float(digits.replace(",", ""))
         dressed = (f'"{before}{sign}"{form}"{after}"'.replace('""', "") for sign in ("", "-"))
         target.number_format = ";".join(dressed)

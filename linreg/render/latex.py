@@ -91,14 +91,15 @@ def _section(section: Section, math: Mapping[str, str]) -> list[str]:
     numeric = [side != "left" for _, side in section.columns()]
     columns = ["r@{}l" if is_numeric else "l" for is_numeric in numeric]
     lines = [rf"\begin{{tabular}}{{{''.join(columns)}}}", r"\toprule"]
-    edges = [0, *itertools.accumulate(1 + is_numeric for is_numeric in numeric)]
+    edges = [0, *itertools.accumulate(2 if is_numeric else 1 for is_numeric in numeric)]
     if over := [(label, edges[at.start], edges[at.stop]) for label, at in section.spanned()]:
         cells = (rf"\multicolumn{{{b - a}}}{{c}}{{{_label(text, math)}}}" for text, a, b in over)
         lines.append(" & ".join(cells) + r" \\")
         lines += (rf"\cmidrule(lr){{{a + 1}-{b}}}" for text, a, b in over if text)
     lines += [_row(section.header, numeric, math), r"\midrule"] if section.header else []
     for at, row in enumerate(section.rows):
-        lines += [r"\midrule"] * (at in section.rules)
+        if at in section.rules:
+            lines.append(r"\midrule")
         if isinstance(row[0], Heading):
             lines.append(rf"\multicolumn{{{edges[-1]}}}{{l}}{{\emph{{{_label(row[0], math)}}}}} \\")
         else:

@@ -100,8 +100,9 @@ class FormattedTable(Printable):
     @property
     def data(self) -> list[list[str]]:
         """The cells as text, row by row, with the header first."""
-        parts = ([s.header, *s.rows] if s.header else s.rows for s in self._fixed.sections)
-        return [list(map(str, row)) for rows in parts for row in rows]
+        return [
+            list(map(str, row)) for section in self._fixed.sections for row in section.grid()[0]
+        ]
 
 
 class Summary(FormattedTable):

@@ -50,7 +50,7 @@ def aligned(cells: Sequence[Cell], show: Callable[[Cell], str] = shown) -> list[
 
 
 def _section(section: Section) -> list[str]:
-    rows = [section.header, *section.rows] if section.header else section.rows
+    rows, rules = section.grid()
     columns, sides = [], []
     for at, (cells, side) in enumerate(section.columns()):
         header = [printable(section.header[at])] if section.header else []
@@ -68,20 +68,20 @@ def _section(section: Section) -> list[str]:
         return _prose(padded, sum(widths[:-1]) + 2 * (len(widths) - 1))
     fits = [n for n in (3, 2) if sum(widths) + n * (len(widths) - 1) <= WIDTH]
     gap = " " * (fits[0] if fits else 2 if "center" in sides else 1)
-    rules = {at + bool(section.header) for at in section.rules} | ({1} if section.header else set())
     lines, rule = (
         _spanners(section, widths, gap),
         "-" * (sum(widths) + len(gap) * (len(widths) - 1)),
     )
     for at, texts in enumerate(zip(*columns)):
-        lines += [rule] * (at in rules)
+        if at in rules:
+            lines.append(rule)
         if isinstance(rows[at][0], Heading):
             lines.append(texts[0])
             continue
         folded = [[t] if len(t) <= w else textwrap.wrap(t, w) for t, w in zip(texts, widths)]
         for parts in itertools.zip_longest(*folded, fillvalue=""):
             lines.append(gap.join(map(_pad, parts, widths, sides)).rstrip())
-    return lines + [rule] * (len(rows) in rules)
+    return [*lines, rule] if len(rows) in rules else lines
 
 
 def _pad(text: str, width: int, side: str) -> str:

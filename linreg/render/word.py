@@ -31,20 +31,23 @@ def write_word(content: Content, path: Path) -> None:
 
 def _section(document: Any, section: Section) -> None:
     points, columns = require("docx.shared").Pt, list(section.columns())
-    heads = [[""] * len(columns)] * bool(section.spanners)
-    heads += [list(section.header)] if section.header else []
-    rows, widths = [*heads, *section.rows], _widths(section)
+    rows, rules = section.grid()
+    if section.spanners:
+        rows, rules = [[""] * len(columns), *rows], {at + 1 for at in rules}
+    widths = _widths(section)
     table = document.add_table(0, len(columns))
     table.autofit = False
     for column, width in zip(table.columns, widths):
         column.width = points(width)
-    rules = {0, len(heads), *(at + len(heads) for at in section.rules)}
     extents = [extent(cells) for cells, _ in columns]
     for at, row in enumerate(rows):
         targets = table.add_row().cells
+        edges = ["top"] if at == 0 or at in rules else []
+        if at == len(rows) - 1:
+            edges.append("bottom")
         for target, cell, (_, side), width, digits in zip(targets, row, columns, widths, extents):
             _put(target.paragraphs[0], cell, side, width, digits)
-            _rule(target, ["top"] * (at in rules) + ["bottom"] * (at == len(rows) - 1))
+            _rule(target, edges)
         if isinstance(row[0], Heading):
             targets[0].merge(targets[-1])
     for label, spanned in section.spanners:

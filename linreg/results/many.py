@@ -174,9 +174,7 @@ class ManyFits(Printable, ABC):
         """A coefficient's values and limits, and a label for them."""
         design = self._fits.design
         columns = (
-            [min(int(design.intercept), len(design.names) - 1)]
-            if term is None
-            else design.find(term)
+            [min(design.first_slope, len(design.names) - 1)] if term is None else design.find(term)
         )
         if len(columns) != 1:
             raise nothing_to_draw(str(term), design.names)

@@ -104,7 +104,7 @@ class PenalizedResult(Result):
         return super()._record() | {"alpha": self.alpha, "curve": self._curve}
 
     def _statistics(self, digits: int) -> list[tuple[str, Number]]:
-        slopes = self._fit.solution.coef[int(self._fit.design.intercept) :]
+        slopes = self._fit.solution.coef[self._fit.design.first_slope :]
         statistics = [
             ("Penalty (alpha)", number(self.alpha, digits)),
             ("Effective df", fixed(self.df_effective, 1)),
@@ -173,7 +173,7 @@ class PenalizedPlots(EffectPlots):
             return paths.criterion(
                 ax, alphas, rmse, se, chosen, ("Penalty (alpha)", "Cross-validated RMSE")
             )
-        first, (alphas, path) = int(self._fit.design.intercept), result._path
+        first, (alphas, path) = self._fit.design.first_slope, result._path
         standardized = np.nan_to_num(ratio(path[:, first:], result._problem.stretch))
         return paths.coefficient_path(
             ax, alphas, standardized, self._fit.design.names[first:], result.alpha

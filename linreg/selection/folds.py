@@ -46,7 +46,7 @@ class Folds:
     @property
     def tested(self) -> range:
         """The parts that are held out in turn."""
-        return range(int(self.forward), self.parts.max() + 1)
+        return range(1 if self.forward else 0, self.parts.max() + 1)
 
     def training(self, part: int) -> Array:
         """The rows that predict a part."""

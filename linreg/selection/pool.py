@@ -87,7 +87,7 @@ class Pool:
     @cached_property
     def columns(self) -> list[range]:
         """Each term's columns in ``matrix``."""
-        first = int(self.full.design.intercept)
+        first = self.full.design.first_slope
         return [
             range(t.columns.start - first, t.columns.stop - first) for t in self.full.design.terms
         ]
@@ -95,7 +95,7 @@ class Pool:
     @cached_property
     def noise(self) -> Array:
         """The rounding in each column of ``matrix``."""
-        return self.full.basis.noise[int(self.full.design.intercept) :]
+        return self.full.basis.noise[self.full.design.first_slope :]
 
     @cached_property
     def floor(self) -> float:
@@ -105,7 +105,7 @@ class Pool:
     @cached_property
     def base(self) -> int:
         """The parameters of the model with no terms."""
-        return self.full.parameters - self.full.basis.rank + self.full.design.intercept
+        return self.full.parameters - self.full.basis.rank + self.full.design.first_slope
 
     @cached_property
     def has_wide_terms(self) -> bool:

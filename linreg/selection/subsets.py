@@ -91,8 +91,8 @@ def _exhaustive(pool: Pool, criterion: str, max_terms: int) -> list[Candidate]:
             members[size] = np.isin(np.arange(terms), guess.terms)
     lengths = column_norms(pool.matrix)
     matrix = pool.matrix / np.append(np.where(lengths[:-1] > pool.noise, lengths[:-1], np.inf), 1)
-    is_singular = len(pool.full.basis.aliased) > 0
-    matrix = merge(matrix, np.eye(width + 1) * np.append(np.full(width, _RIDGE * is_singular), 0))
+    ridge = _RIDGE if len(pool.full.basis.aliased) else 0.0
+    matrix = merge(matrix, np.eye(width + 1) * np.append(np.full(width, ridge), 0))
     requires = np.array([[other in needs for other in range(terms)] for needs in pool.requires])
     SubsetSearch(pool.columns, requires, best, members, scoring).run(
         scipy.linalg.lapack.dtrtri(matrix[:-1, :-1])[0],

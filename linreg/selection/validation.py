@@ -162,7 +162,7 @@ def score_folds(sample: Sample, repeats: Sequence[Folds], errors: Sequence[Array
     unscored = np.zeros(len(sample), dtype=bool)
     for folds, own in zip(repeats, errors):
         scored = ~np.isnan(own).any(axis=0)
-        unscored |= ~scored & (folds.parts >= folds.forward)
+        unscored |= ~scored & (folds.parts >= folds.tested.start)
         if not scored.any():
             raise DataError(
                 "No held-out row can be predicted: the training parts do not determine the "

@@ -100,7 +100,7 @@ def refine(solution: Solution, nobs: int, measure: Callable[[Array], Misfit]) ->
     coef, factor, inverse = solution.coef[basis.kept], basis.factor, basis.inverse
     for step in range(_MOST_STEPS):
         mend_basis = step == 0 and condition > allowed
-        trial = np.zeros((rank + 1, (rank + 1) * mend_basis + 1))
+        trial = np.zeros((rank + 1, rank + 2 if mend_basis else 1))
         trial[:-1, -1], trial[-1, -1] = -coef, 1.0
         if mend_basis:
             # X times the inverse is nearly Q, and its own QR mends the factor. The response goes

@@ -79,7 +79,8 @@ def gradient_descent(x: Array, y: Array, constant: int | None, how: Descent) -> 
     smallest, largest = np.linalg.eigvalsh(gram)[[0, -1]]
     step = 1 / largest if how.learning_rate is None else 2 * how.learning_rate
     # The distance to the optimum is at most the gradient over the smallest eigenvalue.
-    enough = max(1e-12 * smallest, 8 * EPS * largest * (smallest > 1e-7 * largest))
+    rounding = 8 * EPS * largest if smallest > 1e-7 * largest else 0.0
+    enough = max(1e-12 * smallest, rounding)
     coef, losses = np.zeros(len(gram)), [y @ y]
     while True:
         gradient = gram @ coef - moments
