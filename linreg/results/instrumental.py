@@ -17,12 +17,11 @@ from linreg.errors import OptionError, UnavailableError, listing
 from linreg.fit.instruments import Stages
 from linreg.fit.observations import Observations
 from linreg.inference import instruments
-from linreg.inference.hypotheses import overall_test
 from linreg.options import fraction, public
 from linreg.render.content import Number, integer, number, pvalue
 from linreg.render.table import TableFrame
 from linreg.results.comparison import ModelColumn
-from linreg.results.inferential import InferentialResult
+from linreg.results.goodness import SquaresResult
 from linreg.results.least_squares import LeastSquaresResult
 from linreg.results.summary import Description, f_label
 from linreg.results.tests import HypothesisTest
@@ -60,7 +59,7 @@ class AndersonRubin(HypothesisTest):
 
 
 @public
-class InstrumentalResult(InferentialResult):
+class InstrumentalResult(SquaresResult):
     """The result of two-stage least squares. Residuals are those of the actual predictors.
 
     Examples
@@ -94,29 +93,9 @@ class InstrumentalResult(InferentialResult):
         return self._known_stages
 
     @property
-    def ssr(self) -> float:
-        """The sum of squared residuals."""
-        return self._fit.ssr
-
-    @property
-    def rse(self) -> float:
-        """The residual standard error, ``sqrt(ssr / df_resid)``."""
-        return math.sqrt(self._fit.scale)
-
-    @property
     def rsquared(self) -> float:
         """``1 - ssr / tss``. It can be negative, and says nothing of the instruments."""
         return 1 - ratio(self._fit.ssr, self._fit.tss)
-
-    @property
-    def fvalue(self) -> float:
-        """Wald's F for all slopes being zero."""
-        return overall_test(self._fit, self._covariance).f
-
-    @property
-    def f_pvalue(self) -> float:
-        """The p-value of ``fvalue``."""
-        return overall_test(self._fit, self._covariance).pvalue
 
     @cached_property
     def first_stage(self) -> dict[str, LeastSquaresResult]:
@@ -226,7 +205,7 @@ class InstrumentalResult(InferentialResult):
         return super()._record() | {"strengths": self._strengths}
 
     def _statistics(self, digits: int) -> list[tuple[str, Number]]:
-        test = overall_test(self._fit, self._covariance)
+        test = self._overall
         kind = "Conditional" if len(self._strengths) > 1 else "First-stage"
         return [
             *(

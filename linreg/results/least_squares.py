@@ -1,8 +1,6 @@
 """The result of least squares."""
 
 import dataclasses
-import math
-from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -10,50 +8,37 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from linreg import limits
 from linreg.arrays import Array, ratio
-from linreg.choices import CovType, Resampling, WildWeights
+from linreg.choices import CovType
 from linreg.covariance.choose import CovarianceChoice
-from linreg.covariance.covariance import FTest
-from linreg.covariance.products import Clustering
-from linreg.data.kinds import InMemory, PerRow, Seed
+from linreg.data.kinds import InMemory, PerRow
 from linreg.data.table import ColumnTable
 from linreg.diagnostics.influence import Deletions
 from linreg.diagnostics.residuals import describe_residuals
-from linreg.distributions import chi2_critical, chi2_pvalue
 from linreg.errors import OptionError, UnavailableError, confidence
-from linreg.fit import goodness
-from linreg.fit.observations import Observations
-from linreg.inference import bootstrap, crossings, nested, wild
+from linreg.inference import crossings
 from linreg.inference.cells import describe
 from linreg.inference.grid import require_level
-from linreg.inference.hypotheses import overall_test
 from linreg.inference.prediction import noise_variance
-from linreg.inference.resampling import Scheme
-from linreg.inference.restrictions import describe_hypothesis, read_restrictions
-from linreg.options import choice, fraction, generator, one_or_several, positive, public, whole
-from linreg.render.content import Number, fixed, integer, number, pvalue, share
+from linreg.options import choice, fraction, positive, public
 from linreg.render.table import TableFrame
-from linreg.results import anova, summary
-from linreg.results.bootstrap import BootstrapResult
-from linreg.results.comparison import ModelColumn
+from linreg.results import summary
 from linreg.results.diagnostics import Diagnostics
 from linreg.results.familiar import FamiliarResult
-from linreg.results.inferential import as_numbers, labels_of
+from linreg.results.goodness import GoodnessOfFit
 from linreg.results.influence import Influence
+from linreg.results.nested import NestedTests
 from linreg.results.plotting import Plots
 from linreg.results.prediction import Prediction, Predictor
-from linreg.results.tests import Hypothesis, WildTest
-from linreg.rows.sample import NoRows, Sample
-from linreg.selection.importance import importance
-from linreg.selection.single_terms import add_one, drop_one
+from linreg.results.resampling import ResamplingMethods
+from linreg.rows.sample import Sample
 
 if TYPE_CHECKING:
     from linreg.models.least_squares import LeastSquaresModel
 
 
 @public
-class LeastSquaresResult(FamiliarResult):
+class LeastSquaresResult(GoodnessOfFit, NestedTests, ResamplingMethods, FamiliarResult):
     """The result of ``ols``, ``wls``, ``gls``, ``glsar``, ``OLS`` and ``WLS``.
 
     Sums of squares are weighted, and are of the response less any offset.
@@ -90,102 +75,6 @@ class LeastSquaresResult(FamiliarResult):
         return self._fit.transform.method or plain
 
     @property
-    def ssr(self) -> float:
-        """The sum of squared residuals."""
-        return self._fit.ssr
-
-    @property
-    def ess(self) -> float:
-        """The explained sum of squares: the total less ``ssr``."""
-        return self._fit.ess
-
-    @property
-    def centered_tss(self) -> float:
-        """The response's sum of squares about its mean."""
-        return self._fit.centered_tss
-
-    @property
-    def uncentered_tss(self) -> float:
-        """The response's sum of squares about zero."""
-        return self._fit.uncentered_tss
-
-    @property
-    def scale(self) -> float:
-        """The error variance, ``ssr / df_resid``."""
-        return self._fit.scale
-
-    mse_resid = scale
-
-    @property
-    def mse_model(self) -> float:
-        """``ess / df_model``."""
-        return goodness.mse_model(self._fit)
-
-    @property
-    def mse_total(self) -> float:
-        """The total sum of squares over its degrees of freedom."""
-        return goodness.mse_total(self._fit)
-
-    @property
-    def rse(self) -> float:
-        """The residual standard error, ``sqrt(scale)``."""
-        return math.sqrt(self.scale)
-
-    @property
-    def rsquared(self) -> float:
-        """``ess / (ess + ssr)``: about the mean if the columns span a constant, else about 0."""
-        return goodness.rsquared(self._fit)
-
-    @property
-    def rsquared_adj(self) -> float:
-        """``1 - mse_resid / mse_total``."""
-        return goodness.rsquared_adj(self._fit)
-
-    @property
-    def rsquared_within(self) -> float:
-        """The share explained of what the absorbed effects leave."""
-        return goodness.rsquared_within(self._fit)
-
-    @cached_property
-    def _overall(self) -> FTest:
-        return overall_test(self._fit, self._covariance)
-
-    @property
-    def fvalue(self) -> float:
-        """F for all slopes being zero; a Wald test under a robust covariance."""
-        return self._overall.f
-
-    @property
-    def f_pvalue(self) -> float:
-        """The p-value of ``fvalue``."""
-        return self._overall.pvalue
-
-    @property
-    def llf(self) -> float:
-        """The Gaussian log-likelihood, ``-n (log(2 pi ssr / n) + 1) / 2 + sum(log(w)) / 2``."""
-        return goodness.log_likelihood(self._fit)
-
-    @property
-    def aic(self) -> float:
-        """``-2 llf + 2 k`` for k coefficients. As in statsmodels, the variance is not counted."""
-        return goodness.information(self._fit, "aic")
-
-    @property
-    def aicc(self) -> float:
-        """``aic + 2 k (k + 1) / (n - k - 1)``."""
-        return goodness.information(self._fit, "aicc")
-
-    @property
-    def bic(self) -> float:
-        """``-2 llf + k log(n)``."""
-        return goodness.information(self._fit, "bic")
-
-    @property
-    def condition_number(self) -> float:
-        """The largest singular value of X over the smallest. Unlike a VIF, it depends on units."""
-        return self._fit.basis.condition_number
-
-    @property
     def wresid(self) -> pd.Series:
         """The residuals, weighted or whitened."""
         return self._by_row(self._rows.weighted_resid)
@@ -201,24 +90,6 @@ class LeastSquaresResult(FamiliarResult):
         if self._fit.transform.rho is None:
             raise UnavailableError("Only a fit by glsar has rho.")
         return self._fit.transform.rho.copy()
-
-    def rse_interval(self, alpha: float = 0.05) -> tuple[float, float]:
-        """Confidence limits for sigma: ``sqrt(ssr / q)``, at the chi-squared quantiles q.
-
-        They rest on normal errors of equal variance, however many rows there are.
-
-        Examples
-        --------
-        >>> [round(limit, 3) for limit in ols("mpg ~ horsepower", auto).fit().rse_interval()]
-        [4.584, 5.276]
-        """
-        if self._covariance.is_robust or self._spec.plan.layout.weight_type == "sampling":
-            raise UnavailableError(
-                "That interval is for classical errors. Use bootstrap(statistic=lambda r: r.rse)."
-            )
-        tails = np.array([fraction("alpha", alpha) / 2, 1 - alpha / 2])
-        lower, upper = np.sqrt(self.scale * self.df_resid / chi2_critical(tails, self.df_resid))
-        return float(lower), float(upper)
 
     def get_robustcov_results(
         self, cov_type: CovType | None = "HC1", use_t: bool = True, **kwds: Any
@@ -241,7 +112,9 @@ class LeastSquaresResult(FamiliarResult):
         cluster = kwds.pop("cluster", None)
         chosen = CovarianceChoice.of(cov_type, kwds, use_t, cluster)
         covariance, options = chosen.announced(self._rows), {**self._options, **chosen.options}
-        return type(self)(self.model, self._observed, covariance, options, self._notes)
+        result = type(self)(self.model, self._observed, covariance, options, self._notes)
+        result.loss_history = self.loss_history
+        return result
 
     @property
     def _predictor(self) -> Predictor:
@@ -263,113 +136,6 @@ class LeastSquaresResult(FamiliarResult):
         [24.47, 0.25, 23.97, 24.96, 14.81, 34.12]
         """
         return Prediction(self._predictor, exog if new is None else new, weights)
-
-    def compare_f_test(self, restricted: "LeastSquaresResult") -> tuple[float, float, float]:
-        """F, its p-value and the number of restrictions against a smaller, nested fit.
-
-        Classically ``F = ((ssr_small - ssr) / df_diff) / scale``; else Wald's test.
-
-        Examples
-        --------
-        >>> small = ols("mpg ~ weight", auto).fit()
-        >>> large = small.update(". ~ . + C(origin)")
-        >>> [round(value, 4) for value in large.compare_f_test(small)]
-        [6.1268, 0.0024, 2.0]
-        """
-        self._check_smaller(restricted)
-        covariances = [restricted._covariance, self._covariance]
-        step = nested.compare_nested([restricted._observed, self._observed], covariances)[0][0]
-        return step.test.f, step.test.pvalue, float(step.df)
-
-    def compare_lr_test(self, restricted: "LeastSquaresResult") -> tuple[float, float, float]:
-        """``n log(ssr_small / ssr)``, its chi-squared p-value and its degrees of freedom.
-
-        Examples
-        --------
-        >>> small = ols("mpg ~ weight", auto).fit()
-        >>> large = small.update(". ~ . + C(origin)")
-        >>> round(large.compare_lr_test(small)[0], 3)
-        12.188
-        """
-        self._check_smaller(restricted)
-        if self._covariance.is_robust:
-            raise UnavailableError(
-                "A test from the likelihood ignores a robust covariance. Use compare_f_test."
-            )
-        statistic, p, df = nested.likelihood_ratio(restricted._observed, self._observed)
-        return statistic, p, float(df)
-
-    def compare_lm_test(self, restricted: "LeastSquaresResult") -> tuple[float, float, float]:
-        """``n (ssr_small - ssr) / ssr_small``, its chi-squared p-value and its degrees of freedom.
-
-        Examples
-        --------
-        >>> small = ols("mpg ~ weight", auto).fit()
-        >>> round(small.update(". ~ . + C(origin)").compare_lm_test(small)[0], 3)
-        12.001
-        """
-        statistic, _, df = self.compare_lr_test(restricted)
-        statistic = -self.nobs * math.expm1(-statistic / self.nobs)
-        return statistic, float(chi2_pvalue(statistic, df)) if df else math.nan, df
-
-    def _check_smaller(self, other: object) -> None:
-        if not isinstance(other, LeastSquaresResult):
-            raise OptionError("Compare with another least-squares result, from .fit().")
-        if other._fit.parameters > self._fit.parameters:
-            raise OptionError("Call this on the larger model, and pass it the smaller.")
-
-    def drop1(self) -> TableFrame:
-        """The effect of dropping each term that no other contains, as R's ``drop1``.
-
-        Returns
-        -------
-        DataFrame
-            ``df sum_sq ssr aic bic F pvalue`` by term, after the row ``<none>``.
-
-        Examples
-        --------
-        >>> ols("mpg ~ horsepower * weight + year", auto).fit().drop1().index.tolist()
-        ['<none>', 'year', 'horsepower:weight']
-        """
-        changes = drop_one(self._fit, self._covariance)
-        return anova.by_change(f"Dropping one term: {self._spec.description}", changes)
-
-    def add1(self, terms: str | Sequence[str]) -> TableFrame:
-        """The effect of adding each of some terms on its own, as R's ``add1``.
-
-        Parameters
-        ----------
-        terms : str or list of str
-            Pieces of formula. An interaction is tried if the model has its main effects.
-
-        Examples
-        --------
-        >>> ols("mpg ~ weight", auto).fit().add1("C(origin) + year")["F"].round(2).tolist()
-        [nan, 6.13, 234.33]
-        """
-        text = " + ".join(one_or_several(terms))
-        changes = add_one(self._rows, self._choice, self._spec, text)
-        return anova.by_change(f"Adding one term: {self._spec.description}", changes)
-
-    def importance(self) -> TableFrame:
-        """Each term's share of R²: its gain, averaged over every order of entry (Shapley, or LMG).
-
-        An interaction enters after its main effects. With absorbed effects it is the within R².
-
-        Returns
-        -------
-        DataFrame
-            By term, ``importance``, which adds up to R², and ``share``, which adds up to 1.
-
-        Examples
-        --------
-        >>> ols("mpg ~ weight + year", auto).fit().importance()["importance"].round(3).tolist()
-        [0.582, 0.226]
-        """
-        shares = importance(self._fit)
-        columns = {"importance": shares, "share": ratio(shares, float(shares.sum()))}
-        table = TableFrame(columns, [term.label for term in self._fit.design.terms])
-        return table.titled(f"Shares of R²: {self._spec.description}")
 
     def inverse_predict(
         self,
@@ -449,112 +215,6 @@ class LeastSquaresResult(FamiliarResult):
         """
         return self._fit.transform.fixed_effects(self._fit.design, self._fit.solution.coef)
 
-    def bootstrap(
-        self,
-        n: int = 2000,
-        method: Resampling | None = None,
-        statistic: Callable[["LeastSquaresResult"], Any] | None = None,
-        seed: Seed = None,
-        groups: PerRow | None = None,
-        block_length: int | None = None,
-    ) -> BootstrapResult:
-        """Refit on resamples. Knots and other learned state stay as they are in the fit.
-
-        Parameters
-        ----------
-        n : int
-            The number of resamples.
-        method : {"pairs", "residual", "wild", "cluster", "wild-cluster", "block"}, optional
-            Resample rows, residuals, the residuals' signs, whole clusters, the clusters' signs,
-            or moving blocks of rows. By default the fit's clusters or the model's unit, blocks
-            under HAC or with a time alone, and otherwise rows.
-        statistic : callable, optional
-            From a result to a number, Series, dict or array; by default the coefficients.
-        seed : int or Generator, optional
-        groups : str, Series or array, optional
-            The clusters; by default those of the fit's covariance.
-        block_length : int, optional
-            By default the cube root of the number of rows or times, or enough to span HAC's lags.
-
-        Examples
-        --------
-        >>> result = ols("mpg ~ horsepower", auto).fit()
-        >>> result.bootstrap(seed=1).bse.round(2).tolist()
-        [0.86, 0.01]
-        """
-        n, observed = whole("n", n, 2, limits.RESAMPLES), self._rows.repeated("The bootstrap")
-        dependence = self._covariance.dependence
-        scheme = Scheme.of(observed.sample, dependence, method, groups, block_length)
-        if statistic is None:
-            run = bootstrap.Bootstrap(observed, scheme, None)
-            return BootstrapResult(run, n, generator(seed), self._names, self._column)
-
-        def measure(refit: Observations, chosen: CovarianceChoice) -> Array:
-            model = self.model._on(self._spec.part(refit.estimate.design, refit.rows, True))
-            options = {**self._options, **chosen.options}
-            return as_numbers(statistic(type(self)(model, refit, chosen.estimate(refit), options)))
-
-        each = bootstrap.with_covariance(measure, self._choice, dependence, observed.sample, scheme)
-        run, example = bootstrap.Bootstrap(observed, scheme, each), statistic(self)
-        labels = ["statistic"] if np.isscalar(example) else labels_of(example)
-        return BootstrapResult(run, n, generator(seed), labels, None)
-
-    def wild_test(
-        self,
-        hypothesis: Hypothesis,
-        n: int = 9999,
-        weights: WildWeights | None = None,
-        seed: Seed = None,
-    ) -> WildTest:
-        """Test by the wild cluster bootstrap of t, with the null imposed. It suits few clusters.
-
-        Each draw multiplies each cluster's restricted residuals by one random weight. The p-value
-        is the share of draws, that of the data included, with a t at least as far from 0.
-
-        Parameters
-        ----------
-        hypothesis
-            As for ``t_test``. Several restrictions are tested jointly.
-        n : int
-            The number of draws.
-        weights : {"rademacher", "webb"}, optional
-            Signs, in every pattern if there are at most ``n``; or Webb's six values, which are the
-            default under 12 clusters.
-        seed : int or Generator, optional
-
-        Examples
-        --------
-        >>> result = ols("mpg ~ weight + acceleration", auto).fit(cluster="year")
-        >>> round(result.wild_test("acceleration = 0").pvalue, 3)
-        0.045
-        """
-        fit, ways = self._fit, self._covariance.dependence.clusters
-        if len(ways) != 1 or fit.transform.mixes_rows:
-            raise UnavailableError(
-                "wild_test is for ols with one way of clusters: fit(cluster='firm')."
-            )
-        if isinstance(self._observed.rows, NoRows):
-            self._observed.rows.in_memory("wild_test")
-        rows, nulls = read_restrictions(hypothesis, fit.design.names)
-        draws = wild.Draws(whole("n", n, 1, limits.RESAMPLES), weights, generator(seed))
-        found, limits_at = wild.test(
-            Clustering(self._rows, ways[0]), self._covariance, rows, nulls, draws
-        )
-        null = describe_hypothesis(rows, nulls, fit.design.names)
-        return WildTest("Wild cluster bootstrap", null, *found[:2], None, found[2], limits_at)
-
-    def simulate(self, n: int = 1, seed: Seed = None) -> pd.DataFrame:
-        """Draw ``n`` responses from the fitted model, with normal errors; one in each column.
-
-        Examples
-        --------
-        >>> ols("mpg ~ horsepower", auto).fit().simulate(3, seed=1).shape
-        (392, 3)
-        """
-        observed = self._rows.repeated("Simulation")
-        draws = bootstrap.simulate(observed, whole("n", n), generator(seed))
-        return pd.DataFrame(draws, observed.sample.index, copy=False)
-
     def get_influence(self) -> Influence:
         """Leverage, studentized residuals, Cook's distance and the other deletion measures.
 
@@ -627,29 +287,6 @@ class LeastSquaresResult(FamiliarResult):
         }
         return super()._augmented() | more
 
-    @property
-    def _rsquared_label(self) -> str:
-        return "R²" if self._fit.has_constant else "R² (uncentred)"
-
-    def _statistics(self, digits: int) -> list[tuple[str, Number]]:
-        test, places = self._overall, share(self.rsquared, digits)
-        name = "Wald F" if self._covariance.is_robust else "F"
-        statistics = [
-            (self._rsquared_label, number(self.rsquared, places)),
-            ("Adjusted R²", number(self.rsquared_adj, places)),
-            ("Residual std err", number(self.rse, digits)),
-            ("Residual df", integer(self.df_resid)),
-            (summary.f_label(name, test), number(test.f, digits)),
-            ("p of F", pvalue(test.pvalue)),
-            ("AIC", fixed(self.aic, 1)),
-            ("BIC", fixed(self.bic, 1)),
-        ]
-        if self._fit.design.absorbed:
-            statistics.insert(2, ("Within R²", number(self.rsquared_within, digits)))
-        if (rho := self._fit.transform.rho) is not None:
-            statistics += [(f"rho {lag}", number(r, digits)) for lag, r in enumerate(rho, 1)]
-        return statistics
-
     @cached_property
     def _row_statistics(self) -> dict[str, float]:
         has_noise = self._fit.df_resid and not self._fit.is_perfect
@@ -667,10 +304,3 @@ class LeastSquaresResult(FamiliarResult):
         is_weighted = plan.weights is not None and plan.layout.weight_type != "frequency"
         is_weighted |= self._fit.transform.mixes_rows
         return parts._replace(checks=[summary.residual_section(self._row_statistics, is_weighted)])
-
-    def _column(self, digits: int) -> ModelColumn:
-        column = super()._column(digits)
-        column.facts[self._rsquared_label] = fixed(self.rsquared, digits)
-        if self._fit.design.absorbed:
-            column.facts["Within R²"] = fixed(self.rsquared_within, digits)
-        return column
