@@ -85,8 +85,7 @@ class Model:
     @property
     def exog_names(self) -> list[Any]:
         """The names of the design's columns."""
-        matrices = self._spec.plan.matrices
-        labels = matrices.labels if matrices else None
+        labels = self._spec.own_labels
         return list(self._spec.design.names if labels is None else labels)
 
     @property

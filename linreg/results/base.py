@@ -80,8 +80,7 @@ class Result(ABC):
 
     @property
     def _names(self) -> pd.Index:
-        matrices = self._spec.plan.matrices
-        labels = matrices.labels if matrices else None
+        labels = self._spec.own_labels
         return (label_index(tuple(self._fit.design.names)) if labels is None else labels).view()
 
     def _by_coefficient(self, values: Array) -> pd.Series:
@@ -89,6 +88,9 @@ class Result(ABC):
             return values.copy()
         is_plain = all(map(str.isidentifier, self._fit.design.names))  # with one spelling each
         return (pd.Series if is_plain else ByCoefficient)(values.copy(), self._names, copy=False)
+
+    def _by_pair(self, matrix: Array) -> pd.DataFrame:
+        return matrix if self._spec.gives_arrays else pd.DataFrame(matrix, self._names, self._names)
 
     def _by_row(self, values: Array) -> pd.Series:
         if self._spec.gives_arrays:

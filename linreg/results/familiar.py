@@ -62,8 +62,7 @@ class FamiliarResult(InferentialResult):
     @property
     def normalized_cov_params(self) -> pd.DataFrame:
         """``inv(X'WX)``."""
-        matrix = self._fit.directions @ self._fit.directions.T
-        return matrix if self._spec.gives_arrays else pd.DataFrame(matrix, self._names, self._names)
+        return self._by_pair(self._fit.directions @ self._fit.directions.T)
 
     @property
     def eigenvals(self) -> Array:

@@ -108,8 +108,7 @@ class InferentialResult(Meaning):
         >>> round(float(ols("mpg ~ horsepower", auto).fit().cov_params().iloc[0, 1]), 5)
         -0.00434
         """
-        matrix = self._covariance.between(self._fit.directions)
-        return matrix if self._spec.gives_arrays else pd.DataFrame(matrix, self._names, self._names)
+        return self._by_pair(self._covariance.between(self._fit.directions))
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Confidence limits, ``params ± t * bse``, in columns 0 and 1.

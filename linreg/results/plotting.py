@@ -146,7 +146,26 @@ class CoefficientPlots(EffectPlots):
 
 
 @public
-class Plots(CoefficientPlots):
+class LossPlot:
+    """The plot of a gradient descent."""
+
+    _losses: Array | None
+
+    def loss(self, ax: Any = None, label: str | None = None) -> Any:
+        """The mean squared error at each step of gradient descent. Runs can share one axes.
+
+        Examples
+        --------
+        >>> ols("mpg ~ weight", auto).fit("gradient-descent").plot.loss().get_xlabel()
+        'Step'
+        """
+        if self._losses is None:
+            raise UnavailableError("Only fit(method='gradient-descent') has a history of losses.")
+        return paths.losses(ax, self._losses, label)
+
+
+@public
+class Plots(CoefficientPlots, LossPlot):
     """The plots of a least-squares fit. They need matplotlib, and change no global style.
 
     Each takes ``ax``, the axes to draw on, and returns them; a plot of several panels takes one
@@ -167,18 +186,6 @@ class Plots(CoefficientPlots):
     ) -> None:
         super().__init__(predictor, estimates)
         self._losses = losses
-
-    def loss(self, ax: Any = None, label: str | None = None) -> Any:
-        """The mean squared error at each step of gradient descent. Runs can share one axes.
-
-        Examples
-        --------
-        >>> ols("mpg ~ weight", auto).fit("gradient-descent").plot.loss().get_xlabel()
-        'Step'
-        """
-        if self._losses is None:
-            raise UnavailableError("Only fit(method='gradient-descent') has a history of losses.")
-        return paths.losses(ax, self._losses, label)
 
     def __call__(self, ax: Any = None, labels: int = 3) -> Any:
         """R's four panels: residuals, normal Q-Q, scale-location and leverage."""

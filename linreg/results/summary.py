@@ -65,7 +65,8 @@ def summarize(
         lead.append(f"Response: {yname}")
     if parts.inference is None:
         lead.append(describe_rows(fit))
-        table = values_section(names, {"estimate": fit.params}, digits)
+        values = (number(value, digits) for value in fit.params)
+        table = Section(list(zip(names, values)), ["", "estimate"])
     else:
         quantities, covariance = parts.inference
         is_clustered = bool(covariance.dependence.clusters)
@@ -135,12 +136,6 @@ def degrees_text(degrees: Any) -> str:
     return ", ".join(f"{round(float(each), 1):.12g}" for each in np.ravel(degrees))
 
 
-def values_section(names: Sequence[str], columns: dict[str, Array], digits: int) -> Section:
-    """Coefficients alone, a column for each fit."""
-    rows = zip(names, *([number(value, digits) for value in c] for c in columns.values()))
-    return Section(list(rows), ["", *columns])
-
-
 def statistics_section(statistics: Sequence[tuple[str, Number]]) -> Section:
     """Labelled numbers in two columns."""
     half = -(-len(statistics) // 2)
@@ -150,15 +145,14 @@ def statistics_section(statistics: Sequence[tuple[str, Number]]) -> Section:
 
 def residual_section(values: Mapping[str, float], is_weighted: bool) -> Section:
     """The spread and shape of the residuals."""
-    cells = [
-        pvalue(value)
-        if name == "JB p"
-        else fixed(value, 2)
-        if name in ("skew", "kurt", "DW")
-        else number(value, 3)
-        for name, value in values.items()
-    ]
+    cells = [_residual_cell(name, value) for name, value in values.items()]
     return Section([["Weighted resid" if is_weighted else "Residuals", *cells]], ["", *values])
+
+
+def _residual_cell(name: str, value: float) -> Number:
+    if name == "JB p":
+        return pvalue(value)
+    return fixed(value, 2) if name in ("skew", "kurt", "DW") else number(value, 3)
 
 
 def collinearity_notes(fit: Estimate) -> list[str]:

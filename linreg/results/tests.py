@@ -11,7 +11,7 @@ from linreg.arrays import Array
 from linreg.covariance.covariance import Quantities, Tested
 from linreg.errors import UnavailableError
 from linreg.options import fraction, public
-from linreg.render.content import Content, Section, number, pvalue
+from linreg.render.content import Cell, Content, Section, number, pvalue
 from linreg.render.table import FormattedTable, Printable
 from linreg.results.summary import degrees_text, estimates_section
 
@@ -47,11 +47,14 @@ class HypothesisTest(Printable):
     pvalue: float
     df: float | tuple[float, float] | None = None
 
+    def _basis(self) -> tuple[str, str]:
+        """The heading and the cell of what the p-value rests on."""
+        return "df", "" if self.df is None else degrees_text(self.df)
+
     def _content(self) -> Content:
-        df = "" if self.df is None else degrees_text(self.df)
-        section = Section(
-            [[number(self.statistic), df, pvalue(self.pvalue)]], ["statistic", "df", "p"]
-        )
+        heading, cell = self._basis()
+        row: list[Cell] = [number(self.statistic), cell, pvalue(self.pvalue)]
+        section = Section([row], ["statistic", heading, "p"])
         return Content(f"{self.name} test", [f"Null hypothesis: {self.null}"], [section])
 
 
@@ -149,12 +152,8 @@ class WildTest(HypothesisTest):
             raise UnavailableError("An interval is for one restriction. Test each on its own.")
         return self._limits(fraction("alpha", alpha))
 
-    def _content(self) -> Content:
-        section = Section(
-            [[number(self.statistic), f"{self.draws:,}", pvalue(self.pvalue)]],
-            ["statistic", "draws", "p"],
-        )
-        return Content(f"{self.name} test", [f"Null hypothesis: {self.null}"], [section])
+    def _basis(self) -> tuple[str, str]:
+        return "draws", f"{self.draws:,}"
 
 
 def estimates_frame(

@@ -6,10 +6,9 @@ from linreg.arrays import Array
 from linreg.errors import UnavailableError, count
 from linreg.fit.observations import Observations
 from linreg.options import public
-from linreg.plots import paths
 from linreg.render.content import Number, number
 from linreg.results.base import Result
-from linreg.results.plotting import EffectPlots
+from linreg.results.plotting import EffectPlots, LossPlot
 
 if TYPE_CHECKING:
     from linreg.models.base import Model
@@ -56,13 +55,9 @@ class UnconvergedResult(Result):
 
 
 @public
-class DescentPlots(EffectPlots):
+class DescentPlots(EffectPlots, LossPlot):
     """The plots of a descent that stopped short."""
 
     def __init__(self, result: UnconvergedResult) -> None:
         super().__init__(result._predictor)
         self._losses = result.loss_history
-
-    def loss(self, ax: Any = None, label: str | None = None) -> Any:
-        """The mean squared error at each step. Runs can share one axes."""
-        return paths.losses(ax, self._losses, label)

@@ -58,6 +58,11 @@ class Specification:
         matrices = self.plan.matrices
         return self.is_unlabelled or (matrices is not None and matrices.gives_arrays)
 
+    @property
+    def own_labels(self) -> pd.Index | None:
+        """The columns of a frame that was given as X, which may not be text."""
+        return self.plan.matrices.labels if self.plan.matrices else None
+
     def checked_rows(self) -> RowSource:
         """The rows, once it is sure that they are as they were when the model was made."""
         self.rows.check_unchanged()

@@ -20,7 +20,8 @@ _REDUCTION = ("triangle", "nobs", "log_weights", "dropped")
 _BASIS = ("kept", "factor", "inverse", "coordinates", "norms", "noise")
 _SOLUTION = ("effects", "coef", "ssr", "tail")
 _COVARIANCE = (
-    *("kind", "label", "short_label", "df", "scale", "meat", "unsupported", "notes", "cautions"),
+    *("kind", "label", "short_label", "df", "scale", "meat", "unsupported"),
+    *("notes", "cautions"),
 )
 # An axis that is no factor of the model has the values of a column, which may be those of the rows.
 _MOST_VALUES = 20
