@@ -62,11 +62,8 @@ class _FunctionSource(LocalSource):
                 # A shared iterator would otherwise lose its first chunks without a trace.
                 started, rows = True, np.arange(min(len(table), len(self.header)))
                 shared = [name for name in columns if name in table.names]
-                if (
-                    not table.part(shared, rows)
-                    .frame()
-                    .equals(self.header.part(shared, rows).frame())
-                ):
+                now, before = (each.part(shared, rows).frame() for each in (table, self.header))
+                if not now.equals(before):
                     raise changed(self, "it starts with other rows")
             yield table, f"chunk {number}"
         if not started:

@@ -112,11 +112,8 @@ def make_plan(
     _check_terms(formula)
     if layout.columns or layout.time or formula.absorbed:
         _warn_of_shifts(formula)
-    if (
-        (name := _unquoted_name(text, table))
-        and set(name) & set("+-*/:^")
-        and f"`{name}`" not in text
-    ):
+    name = _unquoted_name(text, table)
+    if name and set(name) & set("+-*/:^") and f"`{name}`" not in text:
         warn(f"{name} was read as an operation, but it is also a column. For that write `{name}`.")
     codes = [
         each for each in (weights, subset) if isinstance(each, str) and each not in table.names

@@ -185,10 +185,10 @@ class Estimate:
         columns, basis, transform = self.design.columns, self.basis, self.transform
         if self.mixture is not None:
             blocks = self.mixture.blocks(sample, sample.counts is None)
+        elif sample.counts is None:
+            blocks = transform.weighted_blocks(sample)
         else:
-            blocks = (transform.weighted_blocks if sample.counts is None else transform.blocks)(
-                sample
-            )
+            blocks = transform.blocks(sample)
         for span, block in blocks:
             if self.is_perfect:
                 resid = np.zeros(len(block))

@@ -82,9 +82,16 @@ class Stages:
         return np.eye(self.joint.width)[:, self.instruments.columns]
 
     @cached_property
-    def _ordinary(self) -> tuple[Reduction, Transform, Basis]:
-        parts = self.reduction.select(self.places), self.transform.select(self.places)
-        return *parts, basis_of(self.design, *parts)[0]
+    def _x_reduction(self) -> Reduction:
+        return self.reduction.select(self.places)
+
+    @cached_property
+    def _x_transform(self) -> Transform:
+        return self.transform.select(self.places)
+
+    @cached_property
+    def _x_basis(self) -> Basis:
+        return basis_of(self.design, self._x_reduction, self._x_transform)[0]
 
     @cached_property
     def _noise(self) -> Array:
@@ -103,7 +110,7 @@ class Stages:
             if term in self.design.formula.endogenous
             for at in laid.columns
         )
-        return [at for at in own if at in self._ordinary[2].kept]
+        return [at for at in own if at in self._x_basis.kept]
 
     @cached_property
     def excluded(self) -> Array:
@@ -118,7 +125,7 @@ class Stages:
         fitted = self.x.copy()
         basis, columns = self._basis(self.z, fitted[:, self.endogenous])
         fitted[:, self.endogenous] = self.z[:, basis.kept] @ basis.inverse @ columns[: basis.rank]
-        fitted[:, self._ordinary[2].aliased] = 0.0
+        fitted[:, self._x_basis.aliased] = 0.0
         return fitted
 
     def _basis(self, columns: Array, responses: Array) -> tuple[Basis, Array]:
@@ -144,7 +151,7 @@ class Stages:
             self.solution(columns, response),
         )
         return Observations(
-            Estimate(design, reduction, solution, self._ordinary[1], mixture=mixture), self.rows
+            Estimate(design, reduction, solution, self._x_transform, mixture=mixture), self.rows
         )
 
     def estimate(self) -> Observations:
@@ -156,7 +163,7 @@ class Stages:
                 f"({listing(names)}), and {len(self.excluded)} that the other terms do not span. "
                 "Add instruments that stand nowhere else in the formula."
             )
-        reduction, transform, ordinary = self._ordinary
+        ordinary = self._x_basis
         found = self.solution(self.fitted, self.y)
         if found.basis.rank < ordinary.rank or not names:
             raise DataError(
@@ -177,9 +184,8 @@ class Stages:
             self.fitted @ found.coef + errors,
         )
         mixture = Mixture(self.joint, self.transform, matrix)
-        return Observations(
-            Estimate(self.design, reduction, solution, transform, mixture=mixture), self.rows
-        )
+        fit = Estimate(self.design, self._x_reduction, solution, self._x_transform, mixture=mixture)
+        return Observations(fit, self.rows)
 
     def first_stage(self, column: int) -> Observations:
         """The ordinary fit of one endogenous column on Z."""

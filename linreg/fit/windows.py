@@ -64,12 +64,9 @@ def _within_span(sample: Sample, window: str | datetime.timedelta) -> Array:
         raise OptionError(
             f"window={window!r} needs dates: give the model time=, or a number of rows."
         )
+    is_unitless = isinstance(window, str) and window.isdigit()  # pandas would take nanoseconds
     try:
-        span = (
-            pd.Timedelta(window)
-            if isinstance(window, datetime.timedelta) or not window.isdigit()
-            else pd.NaT
-        )
+        span = pd.NaT if is_unitless else pd.Timedelta(window)
     except ValueError:
         span = pd.NaT
     if span is pd.NaT or span <= pd.Timedelta(0):

@@ -88,11 +88,8 @@ class Bootstrap:
             start += size
             if self._needs_refits:
                 for rows, picks in map(self.scheme.rows, map(np.flatnonzero, kept)):
-                    parts.append(
-                        self._refit(self.scheme.resample(self.sample, rows, picks), rows, picks)[
-                            None
-                        ]
-                    )
+                    resample = self.scheme.resample(self.sample, rows, picks)
+                    parts.append(self._refit(resample, rows, picks)[None])
             else:
                 parts.append(self._reweighted(kept.astype(float)))
         return np.vstack(parts)
@@ -130,13 +127,9 @@ class Bootstrap:
     def _resamples(self, draws: Array) -> Iterator[tuple[Sample, Array | None, Array | None]]:
         sample = self.sample
         if self.scheme.keeps_design:
-            fitted, roots = self.observed.fitted, sample.root_weights
+            fitted, roots = self.observed.fitted, sample.roots()
             for errors in self.scheme.errors(self.observed, draws):
-                yield (
-                    sample.with_response(fitted + (errors if roots is None else errors / roots)),
-                    None,
-                    None,
-                )
+                yield sample.with_response(fitted + errors / roots), None, None
         else:
             for rows, picks in map(self.scheme.rows, draws):
                 yield self.scheme.resample(sample, rows, picks), rows, picks

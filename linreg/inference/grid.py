@@ -118,7 +118,7 @@ def reference_grid(observed: Observations) -> Grid:
     """Find the levels, the means and the counts among the rows used."""
     design = observed.estimate.design
     groups = _axis_factors(design)
-    settings, means, _ = observed.rows.reduce(functools.partial(_scan, groups), _merge_scans)
+    settings, means, _ = observed.rows.reduce(functools.partial(_scan, groups), _Scan.merge)
     axes = []
     for group in groups:
         variables, found = [design.variables[at] for at in group], settings.pop(group)
@@ -213,9 +213,26 @@ def _is_plain(variable: Variable) -> bool:
     return variable.recipe.expression.plain_column in variable.recipe.columns
 
 
-def _scan(
-    groups: list[tuple[int, ...]], sample: Sample
-) -> tuple[dict[Any, Any], dict[Any, Any], float]:
+class _Scan(NamedTuple):
+    """What some rows show of the columns."""
+
+    settings: dict[Any, Any]  # the values that give each level, by group of factors or by column
+    means: dict[Any, Any]  # by column, or by the position of a lagged variable
+    weight: float
+
+    def merge(self, other: "_Scan") -> "_Scan":
+        if not self.weight or not other.weight:
+            return self if self.weight else other
+        total = self.weight + other.weight
+        share = other.weight / total
+        return _Scan(
+            {key: found | other.settings[key] for key, found in self.settings.items()},
+            {key: mean + (other.means[key] - mean) * share for key, mean in self.means.items()},
+            total,
+        )
+
+
+def _scan(groups: list[tuple[int, ...]], sample: Sample) -> _Scan:
     design, table, rows = sample.design, sample.table, sample.positions
     settings: dict[Any, Any] = {}
     for group in groups:
@@ -243,7 +260,7 @@ def _scan(
                 settings[name] = {
                     value: {name: value} for value in pd.Series(column).dropna().unique()
                 }
-    return settings, means, float(shares.sum())
+    return _Scan(settings, means, float(shares.sum()))
 
 
 def _up_to_three(values: Array) -> list[float]:
@@ -256,14 +273,6 @@ def _up_to_three(values: Array) -> list[float]:
 def _mean(values: Array, shares: Array) -> float:
     present = ~np.isnan(values)
     return float(np.average(values[present], weights=shares[present])) if present.any() else np.nan
-
-
-def _merge_scans(first: Any, second: Any) -> tuple[dict[Any, Any], dict[Any, Any], float]:
-    if not first[2] or not second[2]:
-        return first if first[2] else second
-    total = first[2] + second[2]
-    means = {c: mean + (second[1][c] - mean) * (second[2] / total) for c, mean in first[1].items()}
-    return {key: found | second[0][key] for key, found in first[0].items()}, means, total
 
 
 def evaluate_at(

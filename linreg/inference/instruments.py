@@ -71,13 +71,12 @@ def overidentification(
     if not used.is_robust:
         covariance = Covariance("nonrobust", "classical", math.inf, ssr / fit.nobs)
     elif used.dependence.clusters:
-        covariance = CovarianceChoice(
-            "cluster", {"use_correction": False}, cluster=chosen.cluster
-        ).estimate(errors)
+        plain = CovarianceChoice("cluster", {"use_correction": False}, cluster=chosen.cluster)
+        covariance = plain.estimate(errors)
+    elif used.dependence.lags is not None:
+        covariance = chosen.estimate(errors)
     else:
-        covariance = (
-            chosen if used.dependence.lags is not None else CovarianceChoice("HC0")
-        ).estimate(errors)
+        covariance = CovarianceChoice("HC0").estimate(errors)
     statistic = tested(covariance.asymptotic(), free, free @ moments).f * df
     if used.dependence.is_independent:  # absorbed effects have shrunk the errors
         statistic *= 1 - fit.transform.df / fit.nobs

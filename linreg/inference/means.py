@@ -168,9 +168,8 @@ class _Family(NamedTuple):
         count = len(self.t)
         distinct, places = np.unique(self.df, return_inverse=True)
         if adjust is None or count == 1:
-            return self.pvalues, np.array([t_critical(alpha, df) for df in distinct.tolist()])[
-                places
-            ]
+            critical = [t_critical(alpha, df) for df in distinct.tolist()]
+            return self.pvalues, np.array(critical)[places]
         if adjust == "tukey":
             groups = int(self.weights.any(axis=0).sum())
             pvalues = [

@@ -151,9 +151,8 @@ def _spanners(
         own = range(last, last + given) if isinstance(given, int) else one_or_several(given)
         places = [headers.index(e) if e in headers else e for e in own]
         start = places[0] if places and isinstance(places[0], int) else -1
-        if not last <= start <= len(headers) - len(places) or places != [
-            *range(start, start + len(places))
-        ]:
+        is_adjacent = places == list(range(start, start + len(places)))
+        if not (is_adjacent and last <= start <= len(headers) - len(places)):
             raise OptionError(
                 f"The spanner {label!r} needs adjacent columns among {listing(headers)}, to the "
                 f"right of the spanner before it; not {given!r}."

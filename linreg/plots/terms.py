@@ -117,12 +117,9 @@ def level_axis(fit: Estimate, columns: list[int]) -> LevelAxis | None:
         return None
     variable, matrix = design.variables[varying[0].variable], varying[0].coding.matrix
     levels, indicators = variable.levels or (), matrix[:, varying[0].columns]
-    is_indicators = ((indicators == 0) | (indicators == 1)).all() and indicators.sum() == len(
-        columns
-    )
-    if not is_indicators or all(
-        isinstance(level, str) and not _is_number(level) for level in levels
-    ):
+    is_binary = ((indicators == 0) | (indicators == 1)).all()
+    is_text = all(isinstance(level, str) and not _is_number(level) for level in levels)
+    if not is_binary or indicators.sum() != len(columns) or is_text:
         return None
     shown = indicators.argmax(axis=0)
     reference = [at for at in range(len(levels)) if at not in shown]

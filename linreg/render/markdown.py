@@ -6,9 +6,8 @@ from linreg.extras import OnUse
 from linreg.render.content import Content, Heading, Number, Section, shown
 from linreg.render.text import aligned
 
-_SPECIAL = re.compile(
-    r"[\\`*_\[\]|~$#@^{}]|:(?=//)|(?<=www)\.", re.IGNORECASE
-)  # or a URL is a link
+# The last two keep a URL from becoming a link.
+_SPECIAL = re.compile(r"[\\`*_\[\]|~$#@^{}]|:(?=//)|(?<=www)\.", re.IGNORECASE)
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 

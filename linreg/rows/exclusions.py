@@ -130,10 +130,10 @@ def with_computed(plan: Plan, given: object, table: Table, is_part: bool = False
     is_subset = given is plan.subset
     with np.errstate(all="ignore"):
         values = evaluate(recipe, table, state, None if is_subset else "the weights")
-    is_local = not state.states and not (
-        is_part and values.opaque and not SpotCheck.of(recipe, table, values).agrees(recipe, {})
-    )
-    if is_part and not is_local:
+    is_doubtful = is_part and values.opaque
+    if (is_part and state.states) or (
+        is_doubtful and not SpotCheck.of(recipe, table, values).agrees(recipe, {})
+    ):
         raise UnavailableError(f"{given!r} depends on other rows. Make it a column of the data.")
     column = values.data
     if values.labels is not None:  # a missing condition is out, as in R

@@ -53,9 +53,8 @@ def add_one(
     for term in further:
         wider = spec.updated(f". ~ . + {term_code(term)}")
         design, rows = wider.design, wider.rows
-        if isinstance(
-            rows, Sample
-        ):  # after a search the fit may have fewer than its formula allows
+        # After a search the fit may have fewer rows than its formula allows.
+        if isinstance(rows, Sample):
             rows = rows.on_rows_of(observed.sample)
         larger = least_squares(design, rows)
         (step,), covariance = compare_nested([observed, larger], [chosen.estimate(larger)] * 2)

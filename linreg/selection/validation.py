@@ -1,6 +1,5 @@
 """Held-out errors, and the scores made of them."""
 
-import ast
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -131,9 +130,7 @@ def _span_is_fixed(design: Design) -> bool:
         expression = variable.recipe.expression
         if not variable.learned:
             continue
-        if expression.function not in _SHIFT_AND_STRETCH or not isinstance(
-            expression.tree, ast.Call
-        ):
+        if expression.tree is None or expression.function not in _SHIFT_AND_STRETCH:
             return False
         outermost = (expression.tree.col_offset, expression.tree.end_col_offset)
         if any(key[:2] != outermost for key in variable.learned):

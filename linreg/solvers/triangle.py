@@ -25,9 +25,8 @@ def triangulate(matrix: Array, overwrite: bool = False) -> Array:
         return np.triu(
             scipy.linalg.lapack.dgeqrf(matrix, 64 * columns, overwrite_a=overwrite)[0][:size]
         )
-    packed = scipy.linalg.lapack.dgeqrt(min(size, _panel(columns)), matrix, overwrite_a=overwrite)[
-        0
-    ][:size]
+    panel = min(size, _panel(columns))
+    packed = scipy.linalg.lapack.dgeqrt(panel, matrix, overwrite_a=overwrite)[0][:size]
     return packed * _upper(size, columns) if columns <= 128 else np.triu(packed)
 
 

@@ -307,9 +307,8 @@ class Interpreter:
             return learner.recall()
         if name not in external.TAKE_LISTS and self.state.mode == "learn":
             for value in given:
-                if isinstance(value, np.ndarray | pd.Series | list) and len(value) == len(
-                    self.table
-                ):
+                is_column = isinstance(value, np.ndarray | pd.Series | list)
+                if is_column and len(value) == len(self.table):
                     raise outside_data(f"An argument of {ast.unparse(node)}")
         if name in ("isin", "cut") and len(given) > 1:
             self.point_out_near_misses(*given[:2])

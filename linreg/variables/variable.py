@@ -79,11 +79,10 @@ class Variable:
         state = LearnedState(mode, self.states)
         values = evaluate(self.recipe, table, state, self.wanted)
         # Code may turn to other rows only for values that the fit never had, such as gaps.
-        is_doubtful = values.opaque and len(table) > 1 and mode != "replay"
-        if is_doubtful and not SpotCheck.of(self.recipe, table, values).agrees(
-            self.recipe, self.states
-        ):
-            raise self._reads_other_rows()
+        if values.opaque and len(table) > 1 and mode != "replay":
+            check = SpotCheck.of(self.recipe, table, values)
+            if not check.agrees(self.recipe, self.states):
+                raise self._reads_other_rows()
         if values.invalid is not None and values.invalid.any():
             if mode != "serve":
                 raise refuse_invalid(self.recipe, table, np.flatnonzero(values.invalid))
