@@ -95,7 +95,8 @@ def adjusted(clustering: Clustering, kind: Kind, noun: str = "cluster") -> Covar
 
 def _inflated(products: Array, rank: int, power: float) -> tuple[Array, Array]:
     """``(I - U'U)**-power U'[Q e]`` by cluster, and the directions in which U'U is 1."""
-    grams, targets = products[:, :, :-1], np.dstack([products[:, :, :rank], products[:, :, -1:]])
+    grams = products[:, :, :-1]
+    targets = np.dstack([products[:, :, :rank], products[:, :, -1:]])
     sizes = np.sqrt(np.einsum("gij,gij->g", grams, grams))
     is_small = sizes < _SMALL
     if is_small.any():

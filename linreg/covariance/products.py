@@ -79,10 +79,8 @@ class Clustering:
         columns = 1 + (self.width if directions is None else len(directions))
         step = max(1, _BATCH_NUMBERS // max(self.width * columns, 1))
         step = min(step, -(-len(keys) // min(1 + len(rows) // _BATCH_ROWS, _MOST_BATCHES)))
-        batches, lows = (
-            (codes // step).astype(np.min_scalar_type(len(keys) // step)),
-            range(0, len(keys), step),
-        )
+        batches = (codes // step).astype(np.min_scalar_type(len(keys) // step))
+        lows = range(0, len(keys), step)
 
         def batch(low: int) -> Array:
             if len(lows) == 1:
@@ -132,7 +130,8 @@ def _stacks(
     sizes = np.bincount(codes)
     by_size = np.argsort(sizes, kind="stable")
     ranks = np.argsort(by_size).astype(np.min_scalar_type(len(sizes)))  # for the radix sort
-    sample, ends = sample.take(np.argsort(ranks[codes], kind="stable")), sizes[by_size].cumsum()
+    sample = sample.take(np.argsort(ranks[codes], kind="stable"))
+    ends = sizes[by_size].cumsum()
     if others:
         sample = sample.in_blocks_of(max(256, _BLOCK_NUMBERS // (others.size + fit.design.width)))
         effects = others.rows(sample)

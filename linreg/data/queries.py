@@ -84,7 +84,8 @@ class PolarsSource(LocalSource):
                     f"{self.misread[name]!r}, but polars reads numbers. Pass the path of the "
                     f"folder, or scan it with hive_schema={{{name!r}: pl.String}}."
                 )
-        selected, rows = self.frame.select(sys.modules["polars"].selectors.by_name(*columns)), 0
+        selected = self.frame.select(sys.modules["polars"].selectors.by_name(*columns))
+        rows = 0
         with self._reading():
             for table, name in _numbered(selected.collect_batches(chunk_size=CHUNK_ROWS)):
                 rows += len(table)

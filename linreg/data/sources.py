@@ -34,7 +34,8 @@ _SHUFFLING = {"Merge", "JoinRecursive", "ShuffleBase", "GroupByBase", "DropDupli
 
 class _FunctionSource(LocalSource):
     def __init__(self, function: Callable[[], Iterable[Any]]) -> None:
-        self.function, self.name = function, f"The source {getattr(function, '__name__', '')}()"
+        self.function = function
+        self.name = f"The source {getattr(function, '__name__', '')}()"
         first = next((table for table in self._tables() if len(table)), None)
         if first is None:
             raise DataError(f"{self.name} gave no rows.")

@@ -295,9 +295,11 @@ def _piece(
                 reduced_coding(label, levels, variable.contrast) if reduced else full_coding(levels)
             )
             factors.append(CodedFactor(at, reduced, coding, np.arange(total) // stride % width))
-            own, monomials = [label + suffix for suffix in coding.suffixes], monomials * width
+            own = [label + suffix for suffix in coding.suffixes]
+            monomials = monomials * width
         elif variable.suffixes is None:
-            own, monomials = [label], [tuple(sorted((*m, (at, None)))) for m in monomials]
+            own = [label]
+            monomials = [tuple(sorted((*m, (at, None)))) for m in monomials]
         else:
             own = [f"{label}[{suffix}]" for suffix in variable.suffixes]
             monomials = [tuple(sorted((*m, (at, k)))) for k in range(width) for m in monomials]

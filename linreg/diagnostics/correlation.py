@@ -157,10 +157,8 @@ class Links:
         linked = np.diff(scene.places) == 1
         if self._unit:
             linked &= np.diff(self._unit.codes) == 0
-        text, along = (
-            f"Neighbours {order_of(scene.observed)}",
-            time if isinstance(time, str) else None,
-        )
+        text = f"Neighbours {order_of(scene.observed)}"
+        along = time if isinstance(time, str) else None
         links: list[Link] = [Neighbours(text, order, linked, self._unit, along)]
         told = {f.label: f for f in (self._unit, self._time, *self.clusters) if f}
         links += (Groups(factor) for factor in told.values() if factor.size > 1)
@@ -244,10 +242,8 @@ def _within(factor: Factor, along: Factor | None) -> Neighbours:
 def is_near_random_walk(scene: Scene, link: Neighbours) -> bool:
     """Whether the residuals are as smooth as those of one random walk in 20, or smoother."""
     if link.within is None:  # it walks on through the rows that the scene leaves out
-        steps, link = (
-            np.diff(scene.places, prepend=-1),
-            replace(link, linked=np.ones_like(link.linked)),
-        )
+        steps = np.diff(scene.places, prepend=-1)
+        link = replace(link, linked=np.ones_like(link.linked))
     else:
         steps = np.ones(len(scene.places))
     if len(steps) < _SHORTEST_WALK * (len(steps) - link.pairs):

@@ -146,7 +146,8 @@ class _Trials:
     def _with_covariance(self, remedy: Remedy) -> Checks | None:
         """With another covariance, unless that leaves no slope a standard error."""
         now, part = self.now, self.now.scene.observed
-        covariance, fit = CovarianceChoice.of(**remedy.fit).estimate(part), part.estimate
+        covariance = CovarianceChoice.of(**remedy.fit).estimate(part)
+        fit = part.estimate
         variances = covariance.variances(fit.basis.inverse)[fit.design.first_slope :]
         if len(variances) and np.isnan(variances).all():
             return None

@@ -47,7 +47,8 @@ def curves(scene: Scene, null: Array | None, most_df: float) -> list[Pattern]:
     left, resid = scene.unexplained(extra), scene.observed.weighted_resid
     if not (is_new := column_norms(left) > 1e-5 * column_norms(extra)).any():
         return []
-    left, df = left[:, is_new] / column_norms(left[:, is_new]), scene.observed.estimate.df_resid - 1
+    left = left[:, is_new] / column_norms(left[:, is_new])
+    df = scene.observed.estimate.df_resid - 1
     slopes = resid @ left
     after = resid[:, None] - left * slopes
     slack = np.maximum(scene.slack[:, None] - left**2, 1e-8)
@@ -106,7 +107,8 @@ def strongest_funnel(scene: Scene, null: Array) -> tuple[Pattern, Array] | None:
     roots -= roots.mean(axis=0)
     along = np.array([x[free] - x[free].mean() for x in trials.values()]).reshape(-1, len(roots))
     r = (along / column_norms(along.T)[:, None]) @ roots
-    statistics, cells = [r, -r], replicates.cells(scene.sample, free.sum() / 3)
+    statistics = [r, -r]
+    cells = replicates.cells(scene.sample, free.sum() / 3)
     if cells is not None and np.ptp(cells[free]):
         own = np.unique(cells[free], return_inverse=True)[1]
         statistics.append(np.sqrt(replicates.between(own, roots))[None])
@@ -118,7 +120,8 @@ def strongest_funnel(scene: Scene, null: Array) -> tuple[Pattern, Array] | None:
         found = named  # which says more
     actual, spread = sizes[:, 0], np.ones(len(free))
     if found.best == 2 * len(r):
-        key, x = (CELLS, "across"), (np.bincount(own, actual) / np.bincount(own))[own]
+        key = (CELLS, "across")
+        x = (np.bincount(own, actual) / np.bincount(own))[own]
     else:
         key, x = list(trials)[found.best % len(r)], along[found.best % len(r)]
     low, high = np.quantile(x, [0.25, 0.75])

@@ -70,7 +70,8 @@ def _next_term(now: Checks) -> str | None:
 
 
 def _for_curve(now: Checks, attempt: Attempt) -> Iterator[Remedy]:
-    design, bent = now.sample.design, [each.where for each in now.curves if each.pvalue < 0.5]
+    design = now.sample.design
+    bent = [each.where for each in now.curves if each.pvalue < 0.5]
     counts = {code: len(np.unique(x)) for code, x in now.scene.numbers.items()}
     few = [
         code for code in dict.fromkeys([*bent, *counts]) if 2 < counts.get(code, 0) <= _FEW_VALUES

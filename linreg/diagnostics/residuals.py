@@ -117,10 +117,8 @@ def breusch_godfrey(observed: Observations, order: int) -> Test:
     """n R² of the residuals on the columns and their own lags, which start as zeros."""
     fit = observed.estimate
     _require_plain_columns(observed, "The Breusch-Godfrey test")
-    order, resid = (
-        whole("order", order, 1, max(1, min(fit.df_resid - 1, 1000))),
-        observed.weighted_resid,
-    )
+    order = whole("order", order, 1, max(1, min(fit.df_resid - 1, 1000)))
+    resid = observed.weighted_resid
     lags = allocate(len(resid), order, "The Breusch-Godfrey test")
     for lag, column in enumerate(lags.T, 1):
         column[:] = lagged_residuals(observed, lag, resid)
@@ -145,7 +143,8 @@ def reset(observed: Observations, power: int) -> Test:
             "RESET has nothing to test: the model already spans the powers of its fitted values, "
             "or has too few rows for them."
         )
-    f, dfs = ratio(explained / df, left / (fit.df_resid - df)), (df, fit.df_resid - df)
+    f = ratio(explained / df, left / (fit.df_resid - df))
+    dfs = (df, fit.df_resid - df)
     return Test("RESET", "the mean has the form of the model", f, float(f_pvalue(f, *dfs)), dfs)
 
 

@@ -212,7 +212,8 @@ def judge(statistics: Array, handicaps: Array | float = 0.0) -> Judgement:
     Each is first put in its own standard deviations under the null, less its handicap.
     """
     null, draws = statistics[:, 1:], statistics.shape[1] - 1
-    excess, spread = statistics - null.mean(axis=1, keepdims=True), null.std(axis=1, ddof=1)
+    excess = statistics - null.mean(axis=1, keepdims=True)
+    spread = null.std(axis=1, ddof=1)
     handicaps = np.where(spread > 1e-7, handicaps, np.inf)  # the design fixes the others
     scores = np.nan_to_num(ratio(excess, spread[:, None])) - handicaps[:, None]
     best, highest = int(scores[:, 0].argmax()), scores.max(axis=0)

@@ -118,10 +118,8 @@ class Absorbed(Transform):
         return OtherEffects(system.size, system.rank, rows)
 
     def added_mean(self, sample: Sample, solution: Solution) -> tuple[Array, Array]:
-        entries, contributions = (
-            entries_of(self.factors, sample),
-            self._contributions(solution.coef),
-        )
+        entries = entries_of(self.factors, sample)
+        contributions = self._contributions(solution.coef)
         added = np.sum([e.times(contributions[e.factor][e.places]) for e in entries], axis=0)
         # Levels that no chain of rows links have no common scale.
         known = np.abs(sum(e.times(self.slack[e.factor][e.places]) for e in entries)) < 1e-5

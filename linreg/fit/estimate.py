@@ -133,7 +133,8 @@ class Estimate:
         triangle, basis = self.reduction.triangle, self.basis
         columns = triangle[:, self.design.columns][:, basis.kept]
         # By a QR, since projecting with the inverse loses as many digits as the condition number.
-        joint, rank = triangulate(np.column_stack([columns, triangle[:, 0]])), basis.rank
+        joint = triangulate(np.column_stack([columns, triangle[:, 0]]))
+        rank = basis.rank
         regression = np.linalg.solve(joint[:rank, :rank], joint[:rank, -1])
         left = np.linalg.norm(joint[rank:, -1])
         if not left <= 10 * np.abs(regression) @ basis.noise[basis.kept]:

@@ -65,15 +65,11 @@ class _Reduced(NamedTuple):
         if not len(self.keys) or not len(other.keys):
             return (self if len(self.keys) else other)._replace(lost=self.lost + other.lost)
         keys = self.keys.union(other.keys)
-        places, width = (
-            [keys.get_indexer(part.keys) for part in (self, other)],
-            len(self.triangles.shifts),
-        )
-        shifts, nobs, rows = (
-            np.empty((width, len(keys))),
-            np.zeros(len(keys)),
-            np.zeros((2, len(keys), width, width)),
-        )
+        places = [keys.get_indexer(part.keys) for part in (self, other)]
+        width = len(self.triangles.shifts)
+        shifts = np.empty((width, len(keys)))
+        nobs = np.zeros(len(keys))
+        rows = np.zeros((2, len(keys), width, width))
         shifts[:, places[1]], shifts[:, places[0]] = other.triangles.shifts, self.triangles.shifts
         for part, own, into in zip((self, other), places, rows):
             into[own] = part.triangles.rows(shifts[:, own])

@@ -146,10 +146,8 @@ class Stages:
         design = Design(formula, self.joint.variables, names, [])
         matrix = np.column_stack([self.plain[:, 0], columns, response])
         reduction = replace(self.reduction, triangle=triangulate(self.reduction.triangle @ matrix))
-        mixture, solution = (
-            Mixture(self.joint, self.transform, matrix),
-            self.solution(columns, response),
-        )
+        mixture = Mixture(self.joint, self.transform, matrix)
+        solution = self.solution(columns, response)
         return Observations(
             Estimate(design, reduction, solution, self._x_transform, mixture=mixture), self.rows
         )

@@ -46,7 +46,8 @@ def find_columns(names: Sequence[str], wanted: str) -> list[int]:
     """The coefficient that is meant, or else all those of the term; none if there is doubt."""
     if wanted in names:
         return [names.index(wanted)]
-    key, known = sorted(plain_factors(wanted)), [sorted(plain_factors(name)) for name in names]
+    key = sorted(plain_factors(wanted))
+    known = [sorted(plain_factors(name)) for name in names]
     if alike := [at for at, own in enumerate(known) if own == key]:
         return alike if len(alike) == 1 else []
     return [at for at, own in enumerate(known) if [(v, "") for v, _ in own] == key]

@@ -92,10 +92,8 @@ def axis_at(design: Design, grid: Grid, name: str, at: At) -> Axis:
         return axis._replace(settings={value: axis.settings[value] for value in values})
     check_inputs([name], input_columns(design))
     if axis and any(design.variables[k].recipe.expression.plain_column for k in axis.variables):
-        unknown, known = (
-            [value for value in values if value not in axis.settings],
-            list(axis.settings),
-        )
+        unknown = [value for value in values if value not in axis.settings]
+        known = list(axis.settings)
         raise OptionError(f"{name!r} has no level {listing(unknown)}. It has {listing(known, 12)}.")
     return Axis(name, (name,), {value: {name: value} for value in values})
 
@@ -277,10 +275,8 @@ def _average(
     columns = {name: pd.Series(values).take(rows) for name, (values, rows) in choices.items()}
     known = {at: np.repeat([mean], len(settings), axis=0) for at, mean in grid.held.items()}
     sample = evaluate_at(design, ColumnTable(columns, len(settings)), known)
-    rows, totals = (
-        np.zeros((len(fixed), len(design.names))),
-        np.bincount(settings, shares, len(fixed)),
-    )
+    rows = np.zeros((len(fixed), len(design.names)))
+    totals = np.bincount(settings, shares, len(fixed))
     for span, block in sample.blocks():
         np.add.at(rows, settings[span], block[:, design.columns] * shares[span, None])
     offset = np.bincount(settings, sample.offset() * shares, len(fixed))

@@ -40,10 +40,8 @@ class Line(NamedTuple):
     ) -> "Line":
         """From its rows at two values."""
         mix = np.array([[x[1] - x[0], 0], [-1, 1]]) / (x[1] - x[0])
-        values, directions = (
-            combinations(fit, covariance, mix @ rows, mix @ offset).value,
-            fit.basis.project(mix @ rows),
-        )
+        values = combinations(fit, covariance, mix @ rows, mix @ offset).value
+        directions = fit.basis.project(mix @ rows)
         if np.isnan(values).any() or not directions[1].any():
             raise UnavailableError("The model gives no estimable line here. Drop aliased terms.")
         shift = -directions[0].dot(directions[1]) / directions[1].dot(directions[1])

@@ -167,7 +167,8 @@ def _counts(axes: list[Axis], wanted: list[Axes], rows: RowSource) -> dict[Axes,
 
 
 def _count(axes: list[Axis], shapes: dict[Axes, list[int]], sample: Sample) -> list[Array]:
-    codes, tables = {at: axes[at].codes(sample) for at in set().union(*shapes)}, []
+    codes = {at: axes[at].codes(sample) for at in set().union(*shapes)}
+    tables = []
     for each, shape in shapes.items():
         # A value that a transform has filled in is on no level, and falls off the end.
         padded = [size + 1 for size in shape]

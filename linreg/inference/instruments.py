@@ -62,7 +62,8 @@ def overidentification(
         )
     # The covariance of the moments Z'e takes the errors as they are, with nothing fitted.
     fit = stages.regression(stages.z, stages.y - stages.x @ coef).estimate
-    moments, ssr = fit.solution.effects, fit.solution.ssr + (fit.solution.effects**2).sum()
+    moments = fit.solution.effects
+    ssr = fit.solution.ssr + (fit.solution.effects**2).sum()
     solution = dataclasses.replace(fit.solution, coef=0 * fit.solution.coef, ssr=ssr)
     errors = Observations(dataclasses.replace(fit, solution=solution), stages.rows)
     shares = [stages.solution(stages.z, stages.x[:, at]).effects for at in stages.endogenous]
@@ -106,10 +107,8 @@ def anderson_rubin_set(
     forms = []
     for steps in (-1, 0, 1):
         observed = stages.regression(stages.z, stages.y - (estimate + steps * step) * x)
-        covariance, effects = (
-            chosen.estimate(observed),
-            excluded @ observed.estimate.solution.effects,
-        )
+        covariance = chosen.estimate(observed)
+        effects = excluded @ observed.estimate.solution.effects
         limit = covariance.critical(excluded, alpha)
         forms.append(limit * covariance.between(excluded) - np.outer(effects, effects))
     if not np.isfinite(forms).all():

@@ -42,7 +42,8 @@ def compare_nested(
     """Test each fit against the one before. As in R, the largest gives the covariance."""
     fits = [model.estimate for model in models]
     top = max(range(len(fits)), key=lambda at: (fits[at].parameters, at))
-    covariance, embeddings = covariances[top], [_embed(model, models[top]) for model in models]
+    covariance = covariances[top]
+    embeddings = [_embed(model, models[top]) for model in models]
     steps = []
     for at in range(1, len(fits)):
         df = fits[at].parameters - fits[at - 1].parameters

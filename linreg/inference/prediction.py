@@ -102,7 +102,8 @@ def noise_variance(fit: Estimate, sample: Sample, weights: Any, plan: Plan) -> A
     if weights is None and isinstance(fitted_with, str):
         recipe = plan.computed.get(fitted_with)
         if all(name in table.names for name in (recipe.reads if recipe else [fitted_with])):
-            weights, table = fitted_with, with_computed(plan, fitted_with, table, is_part=True)
+            weights = fitted_with
+            table = with_computed(plan, fitted_with, table, is_part=True)
     if weights is not None:
         values = read_weights(weights, table)
         check_weights(values, sample.table)

@@ -185,10 +185,8 @@ def _sum_rows(design: Design, setting: Setting, sample: Sample) -> Array:
         else:
             mixed = {c: one[c].repeat(size) if c in one else sample.column(c) for c in columns}
             values[at] = value_at(variable, ColumnTable(mixed, size))
-    total, shares = (
-        np.zeros(design.width),
-        or_ones(sample.shares, size),
-    )
+    total = np.zeros(design.width)
+    shares = or_ones(sample.shares, size)
     for span, block in Sample(design, ColumnTable({}, size), values).blocks():
         total += shares[span] @ block
     return total
@@ -255,10 +253,8 @@ def _converged(
             continue  # the step left a transform's domain
         rest, doubt = np.zeros((2, design.width))
         for (span, middle), *parts in zip(centre.blocks(), *(each.blocks() for each in moved)):
-            at, per_step = (
-                dict(zip(_STEPS, (block for _, block in parts))),
-                (1 if shares is None else shares[span]) / steps[span],
-            )
+            at = dict(zip(_STEPS, (block for _, block in parts)))
+            per_step = (1 if shares is None else shares[span]) / steps[span]
             change = derivative(at.__getitem__)
             error = np.abs(change - (at[1] - at[-1]) / 2)
             # Both derivatives miss a peak that lies wholly between the nearest points.

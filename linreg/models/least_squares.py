@@ -164,10 +164,8 @@ class LeastSquaresModel(FamiliarModel):
         >>> ols("mpg ~ weight", auto).fit_rolling(60).params.iloc[-1].round(3).tolist()
         [54.112, -0.009]
         """
-        kind, sample = (
-            self._kind_for_many(cov_type),
-            self._spec.checked_rows().in_memory("fit_rolling"),
-        )
+        kind = self._kind_for_many(cov_type)
+        sample = self._spec.checked_rows().in_memory("fit_rolling")
         fits = RollingFits(self, Windows.of(sample, window, min_rows), kind)
         troubles = fits._troubles()
         if learned := learned_beyond_span(sample.design):

@@ -49,7 +49,8 @@ def load(path: str | os.PathLike[str], functions: Mapping[str, object] | None = 
 
 
 def _result(record: Record, functions: Mapping[str, object]) -> Loaded:
-    spec, settings = read_specification(record["model"], functions), record["settings"]
+    spec = read_specification(record["model"], functions)
+    settings = record["settings"]
     observed = Observations(read_estimate(record["estimate"], spec.design), spec.rows)
     kind, options = record["kind"], record["options"]
     if kind == "penalized":

@@ -69,7 +69,8 @@ def qq(observed: Observations, ax: Any, labels: int) -> Any:
     x, y = expected[order[ranks]], values[order[ranks]]
     # As in R, the line goes through the quartiles, so that the tails cannot tilt it.
     low, high = np.quantile(values[order], [0.25, 0.75])
-    centre, slope = (low + high) / 2, (high - low) / (2 * scipy.special.ndtri(0.75))
+    centre = (low + high) / 2
+    slope = (high - low) / (2 * scipy.special.ndtri(0.75))
     band = scipy.special.ndtri(scipy.special.betaincinv(ranks + 1, n - ranks, [[0.025], [0.975]]))
     ax.fill_between(x, *(centre + slope * band), color=GUIDE, alpha=0.2, linewidth=0)
     ax.plot(x[[0, -1]], centre + slope * x[[0, -1]], color=ACCENT, linewidth=1.2)

@@ -121,7 +121,8 @@ def _curve(
     fit, noise = observed.estimate, style.noise
     if style.covariance is None:
         return rows @ fit.solution.coef + offset, [None, None]
-    mean, single = combinations(fit, style.covariance, rows, offset), None
+    mean = combinations(fit, style.covariance, rows, offset)
+    single = None
     if isinstance(noise, Conformal):
         leverage = row_squares(fit.basis.project(rows))
         margins = noise.margins(fit, mean.value, rows @ noise.coef, leverage, style.alpha)

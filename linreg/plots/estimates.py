@@ -70,7 +70,8 @@ def forest(
         raise LimitError(
             f"{len(names):,} estimates are too many to draw. Choose up to {_MOST_ROWS}."
         )
-    ax, places = canvas.one_panel(ax, max(1.8, 0.9 + 0.27 * len(names))), np.arange(len(names))
+    ax = canvas.one_panel(ax, max(1.8, 0.9 + 0.27 * len(names)))
+    places = np.arange(len(names))
     ax.axvline(null, color=GUIDE, linewidth=0.7, linestyle=":")
     ax.hlines(places, *limits, color=POINTS, linewidth=1.5)
     ax.plot(values, places, "o", color=POINTS, markersize=5)

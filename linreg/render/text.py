@@ -22,7 +22,8 @@ def as_text(content: Content) -> str:
 
 def printable(cell: Cell) -> str:
     """``shown``, in characters that the console has: R² may become R2, and a name be escaped."""
-    text, encoding = shown(cell), getattr(sys.stdout, "encoding", None) or "utf-8"
+    text = shown(cell)
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     if not text.isascii() and not "²".encode(encoding, "ignore"):
         text = text.replace("²", "2")
     return text if text.isascii() else text.encode(encoding, "backslashreplace").decode(encoding)
@@ -68,10 +69,8 @@ def _section(section: Section) -> list[str]:
         return _prose(padded, sum(widths[:-1]) + 2 * (len(widths) - 1))
     fits = [n for n in (3, 2) if sum(widths) + n * (len(widths) - 1) <= WIDTH]
     gap = " " * (fits[0] if fits else 2 if "center" in sides else 1)
-    lines, rule = (
-        _spanners(section, widths, gap),
-        "-" * (sum(widths) + len(gap) * (len(widths) - 1)),
-    )
+    lines = _spanners(section, widths, gap)
+    rule = "-" * (sum(widths) + len(gap) * (len(widths) - 1))
     for at, texts in enumerate(zip(*columns)):
         if at in rules:
             lines.append(rule)

@@ -278,10 +278,8 @@ class Diagnostics(Printable):
         [320, 327]
         """
         deletions = Deletions(self._observed.checked())
-        rows, pvalues = (
-            deletions.worth_a_look(fraction("alpha", alpha)),
-            deletions.outlier_pvalues()[1],
-        )
+        rows = deletions.worth_a_look(fraction("alpha", alpha))
+        pvalues = deletions.outlier_pvalues()[1]
         columns = np.array(
             [deletions.studentized, pvalues, self._observed.leverage, deletions.cooks]
         ).T[rows]

@@ -89,7 +89,8 @@ class Influence:
 
     def summary_frame(self) -> pd.DataFrame:
         """DFBETAS and the other measures in one frame, with statsmodels' column names."""
-        deletions, names = self._deletions, self._observed.checked().estimate.design.names
+        deletions = self._deletions
+        names = self._observed.checked().estimate.design.names
         measures = {
             "cooks_d": deletions.cooks,
             "standard_resid": deletions.standardized,

@@ -153,7 +153,8 @@ class InstrumentalResult(SquaresResult):
         """
         covariance, coef = self._covariance, self._fit.solution.coef
         statistic, df = instruments.overidentification(self._stages, self._choice, covariance, coef)
-        name, null = "Hansen" if covariance.is_robust else "Sargan", "all instruments are valid"
+        name = "Hansen" if covariance.is_robust else "Sargan"
+        null = "all instruments are valid"
         return HypothesisTest(name, null, statistic, float(chi2_pvalue(statistic, df)), df)
 
     def anderson_rubin(self, value: float | ArrayLike | Mapping[str, float] = 0.0) -> AndersonRubin:
@@ -180,7 +181,8 @@ class InstrumentalResult(SquaresResult):
         if len(values) not in (1, len(names)) or not np.isfinite(values).all():
             raise OptionError(f"value must be a number, or one for each of {listing(names)}.")
         values = np.broadcast_to(values, len(names))
-        test, accepted = instruments.anderson_rubin(stages, self._choice, values), None
+        test = instruments.anderson_rubin(stages, self._choice, values)
+        accepted = None
         if len(names) == 1:
             estimate = self._fit.solution.coef[stages.endogenous[0]]
             accepted = partial(instruments.anderson_rubin_set, stages, self._choice, estimate)

@@ -256,10 +256,8 @@ class LeastSquaresResult(GoodnessOfFit, NestedTests, ResamplingMethods, Familiar
         """
         choice("method", method, ("bonf", "bonferroni"))
         fraction("alpha", alpha)
-        deletions, index = (
-            Deletions(self._rows),
-            self._observed.rows.in_memory("outlier_test()").index,
-        )
+        deletions = Deletions(self._rows)
+        index = self._observed.rows.in_memory("outlier_test()").index
         columns = np.array([deletions.studentized, *deletions.outlier_pvalues()]).T
         frame = pd.DataFrame(columns, index, ["student_resid", "unadj_p", "bonf(p)"])
         frame = frame.sort_values("student_resid", key=abs, ascending=False) if order else frame

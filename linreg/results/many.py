@@ -128,10 +128,8 @@ class ManyFits(Printable, ABC):
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """A row for each coefficient of each fit: ``estimate se t pvalue lower upper df``."""
         value, se, df = self._estimates
-        keys, names = (
-            self._index.repeat(len(value)),
-            np.tile(self._fits.design.names, value.shape[1]),
-        )
+        keys = self._index.repeat(len(value))
+        names = np.tile(self._fits.design.names, value.shape[1])
         levels = [keys.get_level_values(at) for at in range(keys.nlevels)]
         index = pd.MultiIndex.from_arrays([*levels, pd.Index(names, name="term")])
         return estimates_frame(

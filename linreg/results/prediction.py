@@ -183,7 +183,8 @@ class Prediction:
 
     def __init__(self, predictor: Predictor, new: InMemory | None, weights: PerRow | None) -> None:
         fit, sample = predictor.observed.estimate, predictor.sample(new)
-        found, self._lacking = predict_rows(fit, sample, predictor.covariance), None
+        found = predict_rows(fit, sample, predictor.covariance)
+        self._lacking = None
         try:
             noise = noise_variance(fit, sample, weights, predictor.spec.plan)
         except OptionError as error:

@@ -84,7 +84,8 @@ def in_brief(heading: str, fit: Estimate, label: str, value: Number) -> str:
     """The few lines that a result shows of itself, with one statistic."""
     names = list(map(printable, fit.design.names[:_BRIEF_ROWS]))
     values = list(map(number, fit.params[:_BRIEF_ROWS]))
-    wide, whole = max(map(len, names), default=0), max((len(v.whole) for v in values), default=0)
+    wide = max(map(len, names), default=0)
+    whole = max((len(v.whole) for v in values), default=0)
     lines = [printable(heading), printable(f"{describe_rows(fit)}, {label} {value}")]
     lines += (f"  {n:<{wide}}  {v.whole:>{whole + 2}}{v.fraction}" for n, v in zip(names, values))
     if others := len(fit.design.names) - len(names):

@@ -37,7 +37,8 @@ class ChunkBuilder:
 
     @np.errstate(all="ignore")
     def build(self, table: Table) -> Sample:
-        exclusions, variables = Exclusions.of(self.plan, table, is_chunk=True), self.full.variables
+        exclusions = Exclusions.of(self.plan, table, is_chunk=True)
+        variables = self.full.variables
         evaluated = [
             evaluate(v.recipe, table, LearnedState("replay", v.states), v.wanted) for v in variables
         ]

@@ -34,7 +34,8 @@ def fold_curve(
         )
         return squared_errors(problem.design, test.triangle, path), test.triangle[0, 0] ** 2
 
-    parts, is_wide = folds.reductions(rows.in_memory("Cross-validation")), problem.design.width > 50
+    parts = folds.reductions(rows.in_memory("Cross-validation"))
+    is_wide = problem.design.width > 50
     with problem.solving(), in_order(held_out, parts, is_wide) as results:
         sums, weights = zip(*results)
     return _as_rmse(np.sum(sums, axis=0) / sum(weights), standard_error(np.array(sums).T / weights))

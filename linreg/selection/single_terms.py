@@ -43,7 +43,8 @@ def add_one(
 ) -> Changes:
     """A fit for each further term, since adding one can change how the others are coded."""
     fit = observed.estimate
-    formula, wanted = fit.design.formula, spec.updated(f". ~ . + {text}").design.formula
+    formula = fit.design.formula
+    wanted = spec.updated(f". ~ . + {text}").design.formula
     present = set(map(frozenset, formula.terms))
     further = [term for term in wanted.terms if frozenset(term) not in present]
     further = [term for term in further if not any(set(other) < set(term) for other in further)]

@@ -85,7 +85,8 @@ class RangeReducer:
 
         Rows are cut into runs so that each window is the end of one run and the start of the next.
         """
-        following, cuts = np.bincount(lows, minlength=len(lows)).cumsum(), [0]
+        following = np.bincount(lows, minlength=len(lows)).cumsum()
+        cuts = [0]
         while cuts[-1] < len(lows):
             cuts.append(following.item(cuts[-1]))
         starts, width = np.array(cuts), len(self.columns)
@@ -93,16 +94,12 @@ class RangeReducer:
         factors = np.empty((width, width, len(lows)))
 
         def write(runs: Array) -> None:
-            first, sizes, own = (
-                starts[runs],
-                starts[runs + 1] - starts[runs],
-                self._shifts(starts[runs]),
-            )
+            first = starts[runs]
+            sizes = starts[runs + 1] - starts[runs]
+            own = self._shifts(starts[runs])
             steps = np.arange(sizes.max())
-            is_row, ahead = (
-                steps < sizes[:, None],
-                np.minimum(first[:, None] + steps, len(lows) - 1),
-            )
+            is_row = steps < sizes[:, None]
+            ahead = np.minimum(first[:, None] + steps, len(lows) - 1)
             # The rows before each run, the nearest first. A window takes ``reach`` of them.
             reach = np.maximum(first[:, None] - lows[ahead], 0) * is_row
             behind = np.maximum(first[:, None] - np.arange(reach.max() + 1), 0)
@@ -147,7 +144,8 @@ class RangeReducer:
         left = np.minimum(-(-lows // _LEAF) * _LEAF, highs)
         right = np.maximum(highs // _LEAF * _LEAF, left)
         parts = [self._few(a, b - a, shifts) for a, b in ((lows, left), (right, highs))]
-        lows, highs = -(-left // _LEAF), np.maximum(right // _LEAF, -(-left // _LEAF))
+        lows = -(-left // _LEAF)
+        highs = np.maximum(right // _LEAF, -(-left // _LEAF))
         for level in self._tree if (lows < highs).any() else ():
             for nodes, is_odd in ((lows, lows % 2), (highs - 1, highs % 2)):
                 if (is_used := (lows < highs) & (is_odd == 1)).any():

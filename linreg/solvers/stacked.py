@@ -50,7 +50,8 @@ def solve_each(triangles: Triangles, is_centred: bool, precision: Array) -> Solu
             factors[..., aliased] = _without_row(factors[..., aliased], at)
             pivots[aliased], rank[aliased] = np.inf, rank[aliased] - 1
         inverse[:at, at], inverse[at, at] = -regression / pivots, 1 / pivots
-    coef, resid = np.einsum("ijn,jn->in", inverse, factors[:-1, -1]), np.abs(factors[-1, -1])
+    coef = np.einsum("ijn,jn->in", inverse, factors[:-1, -1])
+    resid = np.abs(factors[-1, -1])
     is_exact = resid <= 4 * EPS * (norms[-1] + np.einsum("in,in->n", np.abs(coef), norms[:-1]))
     condition = (np.einsum("ijn,ijn->in", inverse, inverse) * spreads[:-1] ** 2).max(axis=0)
     size = spreads[-1] + np.einsum("in,in->n", np.abs(coef), spreads[:-1])
@@ -75,10 +76,8 @@ def _without_row(factors: Array, at: int) -> Array:
         row = factors[below].copy()
         length = np.hypot(row[below], spare[below])
         is_zero = length == 0
-        cosine, sine = (
-            (row[below] + is_zero) / (length + is_zero),
-            spare[below] / (length + is_zero),
-        )
+        cosine = (row[below] + is_zero) / (length + is_zero)
+        sine = spare[below] / (length + is_zero)
         factors[below, below:] = cosine * row[below:] + sine * spare[below:]
         spare = cosine * spare - sine * row
     return factors

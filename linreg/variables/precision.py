@@ -45,7 +45,8 @@ def without_wrapping(
     run: Callable[[Form], Returned], read: list[Rows], first: Form, only_moves: bool, code: str
 ) -> Returned:
     """The outcome of ``run`` on the columns that it reads, as if integers had no limit."""
-    missing, columns = gaps_in(read), [column for column in read if column.is_integer]
+    missing = gaps_in(read)
+    columns = [column for column in read if column.is_integer]
     is_long = any(integers.is_long(column.data) for column in columns)
     is_wide = any(isinstance(column.data, integers.Wide) for column in columns)
 
