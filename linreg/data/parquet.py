@@ -12,13 +12,7 @@ from linreg.data.chunks import CHUNK_ROWS, LocalSource, reading
 from linreg.data.columns import Column, normalize, take
 from linreg.data.files import Path, find_files, natural, refuse_other_formats, why_no_order
 from linreg.data.table import ColumnTable, Table, as_table
-from linreg.data.written import (
-    column_records,
-    index_columns,
-    is_categorical,
-    path_keys,
-    typed_keys,
-)
+from linreg.data.written import column_records, index_columns, is_categorical, path_keys, typed_keys
 from linreg.errors import DataError, listing, warn
 from linreg.extras import require
 

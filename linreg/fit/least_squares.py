@@ -118,11 +118,7 @@ def storage_precision(design: Design) -> Array:
 
 
 def restrict(
-    design: Design,
-    rows: RowSource,
-    reduction: Reduction,
-    transform: Transform,
-    formula: Formula,
+    design: Design, rows: RowSource, reduction: Reduction, transform: Transform, formula: Formula
 ) -> Observations:
     """The fit of some of the terms and one response, on the same rows and from the triangle."""
     variables = dict(zip(design.formula.variables, design.variables))

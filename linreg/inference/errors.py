@@ -87,10 +87,7 @@ class Conformal(NamedTuple):
         scaled = errors[known] / np.exp(np.clip(logs, *bounds))
         shares = np.ones(len(scaled)) if sample.shares is None else sample.shares[known]
         return cls(
-            coef,
-            lines,
-            bounds,
-            np.array([-_upper(-scaled, shares), _upper(scaled, shares)]),
+            coef, lines, bounds, np.array([-_upper(-scaled, shares), _upper(scaled, shares)])
         )
 
     def margins(

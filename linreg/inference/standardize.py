@@ -10,10 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linreg.arrays import Array, column_norms, ratio
-from linreg.covariance.covariance import (
-    Covariance,
-    Quantities,
-)
+from linreg.covariance.covariance import Covariance, Quantities
 from linreg.design.design import Design
 from linreg.fit.estimate import Estimate
 from linreg.formula.expression import Expression, dotted, unquote

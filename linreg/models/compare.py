@@ -5,9 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from linreg.choices import (
-    Beneath,
-)
+from linreg.choices import Beneath
 from linreg.errors import LimitError, OptionError, listing
 from linreg.options import choice, fraction, one_or_several, public, whole
 from linreg.render.content import Cell, Content

@@ -3,11 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
-from linreg.choices import (
-    CovType,
-    ManyCovType,
-    Method,
-)
+from linreg.choices import CovType, ManyCovType, Method
 from linreg.covariance.choose import CovarianceChoice, usual_kind
 from linreg.covariance.grouping import split_groups
 from linreg.data.kinds import Clusters

@@ -3,11 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from linreg.choices import (
-    CovType,
-    Missing,
-    WeightType,
-)
+from linreg.choices import CovType, Missing, WeightType
 from linreg.covariance.choose import CovarianceChoice
 from linreg.data.kinds import Clusters, Data, PerRow, Time
 from linreg.errors import warn

@@ -6,11 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from linreg.arrays import Array
-from linreg.choices import (
-    Missing,
-    Rule,
-    WeightType,
-)
+from linreg.choices import Missing, Rule, WeightType
 from linreg.data.kinds import Data, PerRow, Seed, Splitter, Time
 from linreg.errors import OptionError
 from linreg.fit.least_squares import reduce_rows
@@ -83,12 +79,7 @@ class PenalizedModel(Model):
         seed: Seed = 0,
         rule: Rule = "min",
     ) -> PenalizedResult:
-        options = {
-            "alpha": alpha,
-            "folds": folds,
-            "seed": seed,
-            "rule": choice("rule", rule, Rule),
-        }
+        options = {"alpha": alpha, "folds": folds, "seed": seed, "rule": choice("rule", rule, Rule)}
         if isinstance(alpha, str):
             choice("alpha", alpha, ["cv"])
             alphas = problem.default_alphas()

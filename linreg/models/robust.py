@@ -6,12 +6,7 @@ from typing import Any, overload
 import numpy as np
 
 from linreg.arrays import Array
-from linreg.choices import (
-    CovType,
-    Missing,
-    Norm,
-    WeightType,
-)
+from linreg.choices import CovType, Missing, Norm, WeightType
 from linreg.covariance.choose import CovarianceChoice
 from linreg.covariance.covariance import Covariance
 from linreg.data.kinds import Clusters, Data, PerRow, Time

@@ -10,12 +10,7 @@ import pandas as pd
 from linreg.arrays import Array
 from linreg.covariance.covariance import Quantities
 from linreg.data.columns import floats, kind_of
-from linreg.errors import (
-    FormulaError,
-    UnavailableError,
-    choices_hint,
-    confidence,
-)
+from linreg.errors import FormulaError, UnavailableError, choices_hint, confidence
 from linreg.fit.estimate import Estimate
 from linreg.fit.observations import Observations
 from linreg.inference.grid import input_columns

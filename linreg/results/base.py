@@ -9,10 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, overload
 import pandas as pd
 
 from linreg.arrays import Array
-from linreg.choices import (
-    Scale,
-    Unseen,
-)
+from linreg.choices import Scale, Unseen
 from linreg.data.kinds import Data, InMemory, PerRow, Time
 from linreg.fit import goodness
 from linreg.fit.observations import Observations

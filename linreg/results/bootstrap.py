@@ -8,9 +8,7 @@ import numpy as np
 import pandas as pd
 
 from linreg.arrays import Array, ratio
-from linreg.choices import (
-    BootstrapInterval,
-)
+from linreg.choices import BootstrapInterval
 from linreg.covariance.cluster import FEW_CLUSTERS
 from linreg.covariance.covariance import Quantities, Tested
 from linreg.covariance.products import Clustering

@@ -6,10 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from linreg.choices import (
-    Sign,
-    Trend,
-)
+from linreg.choices import Sign, Trend
 from linreg.covariance.covariance import Covariance
 from linreg.data.kinds import PerRow
 from linreg.diagnostics import boxcox, collinearity, replicates, residuals, serial

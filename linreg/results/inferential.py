@@ -9,11 +9,7 @@ import numpy as np
 import pandas as pd
 
 from linreg.arrays import Array
-from linreg.choices import (
-    Interval,
-    Scale,
-    Unseen,
-)
+from linreg.choices import Interval, Scale, Unseen
 from linreg.covariance.choose import OPTIONS, CovarianceChoice
 from linreg.covariance.covariance import Quantities
 from linreg.data.kinds import InMemory, PerRow

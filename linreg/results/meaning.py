@@ -118,10 +118,7 @@ class Meaning(Result):
         notes = found.notes
         if undo.steps:
             kind = ": geometric means" if undo.is_log else ""
-            notes = [
-                *notes,
-                f"Transformed back from {fit.design.response}{kind}.",
-            ]
+            notes = [*notes, f"Transformed back from {fit.design.response}{kind}."]
         if choice("letters", letters, (True, False)):
             columns["letters"] = means.letters(
                 fit, self._covariance, found, columns["estimate"], alpha

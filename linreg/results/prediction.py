@@ -8,11 +8,7 @@ import numpy as np
 import pandas as pd
 
 from linreg.arrays import Array
-from linreg.choices import (
-    Interval,
-    Scale,
-    Unseen,
-)
+from linreg.choices import Interval, Scale, Unseen
 from linreg.covariance.covariance import Covariance, Quantities, classical
 from linreg.data.kinds import InMemory, PerRow
 from linreg.data.sources import DaskSource

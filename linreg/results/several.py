@@ -7,10 +7,7 @@ import numpy as np
 import pandas as pd
 
 from linreg.arrays import Array, ratio
-from linreg.choices import (
-    AnovaType,
-    ManovaTest,
-)
+from linreg.choices import AnovaType, ManovaTest
 from linreg.data.kinds import InMemory
 from linreg.errors import OptionError, UnavailableError, choices_hint
 from linreg.inference.anova import anova_type

@@ -95,10 +95,7 @@ class Sample(RowSource):
         return len(self.table) if self.rows is None else len(self.rows)
 
     def reduce(
-        self,
-        summarize: Callable[["Sample"], Part],
-        merge: object = None,
-        also: Sequence[str] = (),
+        self, summarize: Callable[["Sample"], Part], merge: object = None, also: Sequence[str] = ()
     ) -> Part:
         with self.threads():
             return summarize(self)
