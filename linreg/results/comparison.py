@@ -37,6 +37,7 @@ class ModelColumn(NamedTuple):
     values: Array
     tested: Callable[[float], Tested] | None  # for an alpha
     facts: dict[str, Cell]
+    clusters: Sequence[str] = ()  # the columns that its errors are clustered by
 
 
 class TableOptions(NamedTuple):
@@ -64,7 +65,7 @@ def side_by_side(
     """The table and its notes. A panel is its coefficients, then the facts of each fit."""
     models = [model for panel in panels.values() for model in panel]
     designs = [model.design for model in models]
-    titles = Titles(options.rename, designs)
+    titles = Titles(options.rename, designs, [way for model in models for way in model.clusters])
     for name in (*(options.keep or ()), *options.drop, *options.order):
         if not any(design.find(name) for design in designs):
             raise unknown_term(name, designs)
@@ -128,6 +129,8 @@ def _facts(models: Sequence[ModelColumn], titles: Titles) -> list[list[Cell]]:
         values = [model.facts.get(fact, "") for model in models]
         if fact == "Response":
             values = [titles.of_variable(str(value)) for value in values]
+        if fact == "Standard errors":
+            values = [titles.of_errors(str(v), model.clusters) for v, model in zip(values, models)]
         if any(values) and not (fact == "Method" and set(values) == {"Least squares"}):
             rows.append([fact, *values])
     absorbed = [titles.of_effects(model.design) for model in models]

@@ -335,9 +335,10 @@ class InferentialResult(Meaning):
         return parts._replace(inference=(self._estimates, covariance), notes=(*notes, *parts.notes))
 
     def _column(self, digits: int) -> ModelColumn:
-        column = super()._column(digits)._replace(tested=self._estimates.tested)
-        column.facts["Standard errors"] = self._covariance.short_label or self._covariance.label
-        return column
+        column, covariance = super()._column(digits), self._covariance
+        column.facts["Standard errors"] = covariance.short_label or covariance.label
+        named = [way for way in covariance.dependence.clusters if isinstance(way, str)]
+        return column._replace(tested=self._estimates.tested, clusters=named)
 
 
 def as_numbers(value: Any) -> Array:

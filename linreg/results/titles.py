@@ -1,19 +1,26 @@
 """What ``compare`` calls coefficients, responses and absorbed effects, after renaming."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from linreg.design.design import Design
 from linreg.errors import FormulaError, choices_hint
+from linreg.formula.expression import unquote
 from linreg.formula.spelling import bare, factors
+from linreg.formula.tokens import NAME, QUOTED
 
 _AGAINST = " (against "
+# A quoted piece, or a name that is neither a member, a function nor a keyword.
+_IN_CODE = re.compile(rf"{QUOTED}|(?<![\w.]){NAME}(?![\w(]|=[^=])")
 
 
 class Titles:
     """The most particular name wins: a coefficient's, a term's, then a variable's and a level's."""
 
-    def __init__(self, rename: Mapping[str, str], designs: Sequence[Design]) -> None:
+    def __init__(
+        self, rename: Mapping[str, str], designs: Sequence[Design], clusters: Sequence[str]
+    ) -> None:
         self._rename = {str(old): str(new) for old, new in rename.items()}
         self._bare = {bare(old): new for old, new in self._rename.items()}
         parts = {
@@ -28,6 +35,9 @@ class Titles:
             for spelling in (bare(variable), bare(bare(variable) + suffix), bare(_level(suffix)))
         }
         known |= {bare(variable + suffix) for variable, suffix in parts}
+        variables = [variable for design in designs for variable in design.variables]
+        self._columns = {name for variable in variables for name in variable.recipe.columns}
+        known |= set(map(bare, [*self._columns, *clusters]))
         self._baselines = {design: _baselines(design) for design in designs}
         seen = defaultdict(set)
         for own in self._baselines.values():
@@ -40,8 +50,21 @@ class Titles:
                 raise unknown_term(old, designs)
 
     def of_variable(self, variable: str) -> str:
-        """Its new name, or else its own."""
-        return self._rename.get(variable) or self._bare.get(bare(variable), variable)
+        """Its new name; or else its code, with the new names of the columns in it."""
+        new = self._rename.get(variable) or self._bare.get(bare(variable))
+        if new is None and variable not in self._columns:
+            return _IN_CODE.sub(self._of_column, variable)
+        return new or variable
+
+    def _of_column(self, piece: re.Match[str]) -> str:
+        name = unquote(piece[0])
+        return self._rename.get(name, piece[0]) if name in self._columns else piece[0]
+
+    def of_errors(self, label: str, clusters: Sequence[str]) -> str:
+        """The label of a covariance, in which each way of clustering stands before its count."""
+        for name in clusters:
+            label = label.replace(f" {name} (", f" {self.of_variable(name)} (")
+        return label
 
     def _of_factor(self, variable: str, suffix: str) -> str:
         for spelling in (variable + suffix, bare(variable) + suffix) if suffix else ():
