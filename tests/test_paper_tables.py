@@ -132,3 +132,21 @@ def test_a_row_holds_one_contrast(auto):
     text = auto.astype({"origin": str}).assign(origin=lambda d: "o" + d.origin)
     plain, wrapped = (ols(f"mpg ~ {term}", text).fit() for term in ("origin", "C(origin)"))
     assert all(rows(compare(plain, wrapped, rename={"o1": "USA"}))["origin[T.o3]"])
+
+
+def test_a_new_name_reaches_into_functions_and_clusters(auto):
+    data = auto.rename(columns={"horsepower": "horse power", "acceleration": "log"})
+    formula = "log(mpg) ~ log(`horse power`) + I(log**2) + poly(weight, 2) + I(name == 'weight')"
+    data.loc[::9, "name"] = "weight"
+    rename = {"mpg": "MPG", "horse power": "HP", "log": "Time", "weight": "Mass", "year": "Year"}
+    found = rows(compare(ols(formula, data).fit(cluster="year"), rename=rename))
+    assert {"log(HP)", "I(Time ** 2)", "poly(Mass, 2)[1]", "I(name == 'weight')[T.True]"} < {*found}
+    assert found["Response"] == ["log(MPG)"]
+    assert found["Standard errors"] == ["clusters: Year (13), CR2"]
+
+
+def test_several_coefficients_by_any_spelling(auto):
+    params = ols("mpg ~ C(origin) + I(year**2)", auto).fit().params
+    assert params[["I(year^2)", "origin"]].equals(params.iloc[[3, 1, 2]])
+    with pytest.raises(KeyError):
+        params[["origin", "weight"]]
