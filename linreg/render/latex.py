@@ -129,4 +129,5 @@ def _row(
 def _digits(text: str) -> str:
     text = re.sub(r"(?<!e)-", "$-$", text).replace("<", "$<$").replace("[", "{[}")
     text = re.sub(r"e([-+]\d+)", lambda found: rf"${{\times}}10^{{{int(found[1])}}}$", text)
+    text = re.sub(r"(?<=\}\$)(?=\*)", r"\\,", text)  # or they would read as part of the exponent
     return re.sub(r"\*+", r"${}^{\g<0>}$", text)
