@@ -31,6 +31,13 @@ _ADVICE = {
         "For errors robust to unequal variance use fit(cov_type='HC3'); Stata's are 'HC1'.",
     ),
     "maxlags": "Give lags as fit(cov_type='HAC', cov_kwds={'maxlags': ...}).",
+    "fixed scale": (
+        "If the weights are exact inverse variances, the covariance is "
+        "result.normalized_cov_params."
+    ),
+    "transform": "For rows of the design matrix use result.model.predict(result.params, rows).",
+    "use_t": "Choose it for the whole result, with fit(use_t=...).",
+    "r_matrix": "For combinations of coefficients use t_test.",
     "figsize": "Make a figure of that size, and pass its axes as ax=.",
     "newdata": "Pass the new rows first, without a keyword.",
     "random_state": "Did you mean 'seed'?",

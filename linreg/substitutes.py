@@ -1,5 +1,7 @@
 """What to use for the names of statsmodels that are left out on purpose."""
 
+from typing import TYPE_CHECKING
+
 from linreg.errors import UnavailableError
 
 _NOT_LINEAR = "linreg has linear models only: use statsmodels for this."
@@ -31,6 +33,11 @@ _SUBSTITUTES = {
     "t_test_pairwise": "Use pairwise(factor).",
     **dict.fromkeys(["el_test", "conf_int_el"], "Use bootstrap(), which assumes no normality."),
     "get_margeff": "Use slopes().",
+    "summary_table": "Use get_influence().summary_frame().",
+    **dict.fromkeys(
+        ["model_spec", "design_info"], "Use linreg's own anova_lm, and the model's exog_names."
+    ),
+    "cov_kwds": "Use cov_type, or read the summary's second line.",
     "diagn": "Use diagnostics.",
     "whiten": "Use the model's wexog and wendog.",
     "loglike": "Use the result's llf.",
@@ -48,7 +55,12 @@ def refuse_if_left_out(name: str) -> None:
         raise UnavailableError(f"linreg has no {name} here. {_SUBSTITUTES[name]}")
 
 
-def missing_attribute(owner: object, name: str) -> object:
-    """A ``__getattr__``. Looking again keeps the message of a property that has refused."""
-    refuse_if_left_out(name)
-    return object.__getattribute__(owner, name)
+class NamesSubstitutes:
+    """A base for classes that stand in for statsmodels'."""
+
+    if not TYPE_CHECKING:  # or a type checker would take any misspelt name for an attribute
+
+        def __getattr__(self, name: str) -> object:
+            refuse_if_left_out(name)
+            # Looking again keeps the message of a property that has refused.
+            return object.__getattribute__(self, name)

@@ -1,5 +1,7 @@
 """The members that statsmodels' scripts use, against their definitions."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -90,3 +92,34 @@ def test_a_plain_model_can_be_rebuilt_from_its_arrays_by_its_class(auto):
             type(changed.model)(changed.model.endog, changed.model.exog)
     with refused("get_influence"):
         _ = result.update(". ~ . | year").model.pinv_wexog
+
+
+def test_what_statsmodels_plots_and_intervals_read(auto):
+    result = ols("mpg ~ weight", auto).fit()
+    close(result.model.weights, np.ones(392))
+    close(result.model.predict(result.params), result.fittedvalues)
+    with refused("model.fit().predict(new)"):
+        result.model.predict(auto)
+    new = result.get_prediction(auto[:2])
+    close([new.predicted, new.se**2], [result.fittedvalues[:2], new.var_pred_mean])
+    influence = result.get_influence()
+    close(influence.resid, result.resid)
+    close(influence.sigma2_not_obsi[7], result.update(without=[7]).scale)
+    with refused("summary_frame"):
+        influence.summary_table()
+    with refused("normalized_cov_params"):
+        result.model.fit(cov_type="fixed scale")
+
+
+def test_a_coding_written_for_patsy(auto, tmp_path):
+    class Against:
+        def code_without_intercept(self, levels):
+            suffixes = [f"[vs.{level}]" for level in levels[:-1]]
+            return SimpleNamespace(matrix=np.eye(len(levels))[:, :-1], column_suffixes=suffixes)
+
+    result = ols("mpg ~ C(origin, Against)", auto).fit()
+    assert result.params.index[1] == "C(origin, Against)[vs.1]"
+    close(result.params, ols("mpg ~ C(origin, Treatment(3))", auto).fit().params)
+    result.save(tmp_path / "model.json")
+    loaded = linreg.load(tmp_path / "model.json", {"Against": Against})
+    close(loaded.predict(auto), result.fittedvalues)

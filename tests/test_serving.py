@@ -99,7 +99,7 @@ def test_folds_follow_the_dependence_of_a_result():
 
 def test_a_model_shows_only_what_is_documented():
     of_least_squares = {"fit_by", "fit_rolling", "data", "nobs", "df_model", "df_resid"}
-    of_least_squares |= {"k_constant", "wexog", "wendog", "pinv_wexog"}
+    of_least_squares |= {"k_constant", "wexog", "wendog", "pinv_wexog", "predict"}
     documented = {"formula", "exog", "endog", "exog_names", "endog_names", "weights", "fit"}
     data = panel(30)
     models = [getattr(linreg, name)("y ~ x", data) for name in ("ols", "glsar", "rlm", "lasso")]

@@ -2,11 +2,11 @@
 
 import copy
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from linreg.arrays import Array
+from linreg.arrays import Array, or_ones
 from linreg.caller import user_scope
 from linreg.choices import Missing, WeightType
 from linreg.data.kinds import Data, PerRow, Time
@@ -18,7 +18,7 @@ from linreg.fit.observations import Observations
 from linreg.formula.parser import parse
 from linreg.render.text import printable
 from linreg.rows.specification import Specification
-from linreg.substitutes import missing_attribute
+from linreg.substitutes import NamesSubstitutes
 
 Given = TypeVar("Given")
 
@@ -46,7 +46,7 @@ def private(given: Given) -> Given:
     return given if given is None or isinstance(given, str) else copy.deepcopy(given)
 
 
-class Model:
+class Model(NamesSubstitutes):
     """A formula bound to its data, ready to be fitted.
 
     Examples
@@ -109,9 +109,10 @@ class Model:
         return np.array([sample.variable(at) for at in range(len(self.endog_names))], float).T
 
     @property
-    def weights(self) -> Array | None:
-        """The weights of the rows used, if there are any."""
-        return copy.copy(self._spec.checked_rows().in_memory("The weights").weights)
+    def weights(self) -> Array:
+        """The weights of the rows used; 1 for each if none were given."""
+        sample = self._spec.checked_rows().in_memory("The weights")
+        return or_ones(sample.weights, len(sample)).copy()
 
     def _least_squares(self) -> Observations:
         """The fit from which every estimator starts."""
@@ -132,9 +133,6 @@ class Model:
     ) -> Any:
         spec = self._spec.updated(formula, data, {**self._settings, **options}, private(changes))
         return self._on(spec).fit(**options)  # type: ignore[attr-defined]
-
-    if not TYPE_CHECKING:  # or a type checker would take any misspelt name for an attribute
-        __getattr__ = missing_attribute
 
     def __repr__(self) -> str:
         return printable(f"<{type(self).__name__} {self._spec.description}; call .fit()>")

@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from linreg.arrays import Array
 from linreg.errors import UnavailableError, warn
 from linreg.fit.estimate import Estimate
 from linreg.models.base import Model
+from linreg.substitutes import NamesSubstitutes
 
 
 class FamiliarModel(Model):
@@ -73,13 +75,29 @@ class FamiliarModel(Model):
         matrix[basis.kept] = basis.inverse @ q.T
         return matrix
 
+    def predict(self, params: ArrayLike, exog: ArrayLike | None = None) -> Array:
+        """``exog @ params``, by default for the model's own rows.
+
+        Examples
+        --------
+        >>> ols("mpg ~ weight", auto).predict([40, -0.01], [[1, 2000]])
+        array([20.])
+        """
+        design = self._spec.design
+        if design.absorbed or design.offsets or np.shape(params) != (len(design.names),):
+            raise UnavailableError(
+                "A model's predict takes a value for each coefficient, and knows no offset or "
+                "absorbed effects. To predict new rows use model.fit().predict(new)."
+            )
+        return np.asarray(self.exog if exog is None else exog, float) @ np.asarray(params, float)
+
     @property
     def data(self) -> "ModelData":
         """The model's data with its labels."""
         return ModelData(self)
 
 
-class ModelData:
+class ModelData(NamesSubstitutes):
     """What statsmodels keeps in ``model.data``. Frames are made when they are asked for."""
 
     def __init__(self, model: FamiliarModel) -> None:

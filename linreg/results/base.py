@@ -27,7 +27,7 @@ from linreg.rows.build import new_sample
 from linreg.storage.estimate import write_errors, write_estimate
 from linreg.storage.file import Record, write_record
 from linreg.storage.specification import without_rows, write_specification
-from linreg.substitutes import missing_attribute
+from linreg.substitutes import NamesSubstitutes
 
 if TYPE_CHECKING:
     from linreg.models.base import Model
@@ -38,7 +38,7 @@ label_index = lru_cache(maxsize=32)(lambda labels: pd.Index(list(labels)))
 
 
 @public
-class Result(ABC):
+class Result(NamesSubstitutes, ABC):
     """A fitted linear predictor. Every Series and frame that it gives is the caller's own.
 
     Attributes
@@ -373,9 +373,6 @@ class Result(ABC):
             "n": Count(f"{fit.nobs:,}"),
         }
         return ModelColumn(fit.design, fit.params, None, facts)
-
-    if not TYPE_CHECKING:  # or a type checker would take any misspelt name for an attribute
-        __getattr__ = missing_attribute
 
     def __repr__(self) -> str:
         return in_brief(self._heading, self._fit, *self._statistics(4)[0])

@@ -7,9 +7,10 @@ from linreg.arrays import Array
 from linreg.diagnostics.influence import Deletions
 from linreg.errors import warn
 from linreg.fit.observations import Observations
+from linreg.substitutes import NamesSubstitutes
 
 
-class Influence:
+class Influence(NamesSubstitutes):
     """What deleting each row would change, as arrays; ``summary_frame`` has the data's index.
 
     With h the leverage, e the weighted residual, s the residual standard error, s(i) the same
@@ -38,6 +39,16 @@ class Influence:
         return self._observed.leverage.copy()
 
     @property
+    def resid(self) -> Array:
+        """The residual; not weighted."""
+        return self._resid.copy()
+
+    @property
+    def sigma2_not_obsi(self) -> Array:
+        """``s(i)²``."""
+        return self._deletions.variance_ratio * self._observed.estimate.scale
+
+    @property
     def resid_studentized_internal(self) -> Array:
         """The standardized residual, ``r = e / (s sqrt(1 - h))``."""
         return self._deletions.standardized.copy()
@@ -59,6 +70,12 @@ class Influence:
         """``t sqrt(h / (1 - h))``, and the customary threshold ``2 sqrt(k / n)``."""
         deletions = self._deletions
         return deletions.dffits(deletions.studentized), deletions.dffits_threshold
+
+    @property
+    def dffits_internal(self) -> tuple[Array, float]:
+        """The same with r in place of t."""
+        deletions = self._deletions
+        return deletions.dffits(deletions.standardized), deletions.dffits_threshold
 
     @property
     def dfbeta(self) -> Array:
@@ -95,9 +112,9 @@ class Influence:
             "cooks_d": deletions.cooks,
             "standard_resid": deletions.standardized,
             "hat_diag": self._observed.leverage,
-            "dffits_internal": deletions.dffits(deletions.standardized),
+            "dffits_internal": self.dffits_internal[0],
             "student_resid": deletions.studentized,
-            "dffits": deletions.dffits(deletions.studentized),
+            "dffits": self.dffits[0],
         }
         values = deletions.coefficient_changes(scaled=True, spare=len(measures))
         for column, measure in zip(values.T[len(names) :], measures.values()):

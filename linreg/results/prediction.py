@@ -193,6 +193,10 @@ class Prediction:
         self.predicted_mean, self.se_mean, self._se_obs = columns.T
         self.row_labels = sample.index if new is None else sample.table.index.view()
 
+    predicted = property(lambda self: self.predicted_mean, doc="``predicted_mean``.")
+    se = property(lambda self: self.se_mean, doc="``se_mean``.")
+    var_pred_mean = property(lambda self: self.se_mean**2, doc="``se_mean²``.")
+
     @property
     def se_obs(self) -> Array:
         """The standard error of a new observation, sqrt(se_mean² + scale / weight)."""

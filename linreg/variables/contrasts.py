@@ -178,19 +178,27 @@ def reduced_coding(label: str, levels: Sequence[Any], contrast: Any) -> Coding:
     if isinstance(contrast, contrasts.PolyContrasts) and size > limits.POLYNOMIAL_DEGREE:
         raise LimitError(f"{label} has {size:,} levels, too many for Poly. Use another coding.")
     try:
-        if not isinstance(contrast, contrasts.Contrasts):
-            contrast = contrasts.CustomContrasts(contrast)
-        frame = contrast.get_coding_matrix(list(levels), reduced_rank=True)
-        matrix = frame.to_numpy(float)
+        suffixes, matrix = _columns(list(levels), contrast)
     except (ValueError, TypeError, IndexError) as error:
         message = f"The coding of {label} does not suit its levels, {listing(levels)}: {error}"
         raise OptionError(message) from error
     if not np.isfinite(matrix).all():
         raise OptionError(f"The coding of {label} has a missing or infinite number. Fill it.")
-    if matrix.shape[1] != size - 1:
+    if matrix.shape != (size, size - 1):
         raise OptionError(f"The coding of {label} needs {size - 1} columns for its {size} levels.")
+    return Coding(suffixes, size, dense=matrix)
+
+
+def _columns(levels: list[Any], contrast: Any) -> tuple[list[str], Array]:
+    """The suffixes and the matrix of a coding of formulaic's, of patsy's, or given as numbers."""
+    if hasattr(contrast, "code_without_intercept"):
+        coded = contrast.code_without_intercept(levels)
+        return list(coded.column_suffixes), np.array(coded.matrix, float)
+    if not isinstance(contrast, contrasts.Contrasts):
+        contrast = contrasts.CustomContrasts(contrast)
+    frame = contrast.get_coding_matrix(levels, reduced_rank=True)
     pattern = contrast.get_factor_format(levels, reduced_rank=True)
-    return Coding([pattern.format(name="", field=c) for c in frame.columns], size, dense=matrix)
+    return [pattern.format(name="", field=name) for name in frame.columns], frame.to_numpy(float)
 
 
 def _reference(label: str, levels: Sequence[Any], contrast: Any) -> int:
