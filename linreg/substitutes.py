@@ -33,7 +33,7 @@ _SUBSTITUTES = {
     "t_test_pairwise": "Use pairwise(factor).",
     **dict.fromkeys(["el_test", "conf_int_el"], "Use bootstrap(), which assumes no normality."),
     "get_margeff": "Use slopes().",
-    "summary_table": "Use get_influence().summary_frame().",
+    "params_not_obsi": "Use the result's params less dfbeta.",
     **dict.fromkeys(
         ["model_spec", "design_info"], "Use linreg's own anova_lm, and the model's exog_names."
     ),

@@ -105,8 +105,9 @@ def test_what_statsmodels_plots_and_intervals_read(auto):
     influence = result.get_influence()
     close(influence.resid, result.resid)
     close(influence.sigma2_not_obsi[7], result.update(without=[7]).scale)
-    with refused("summary_frame"):
-        influence.summary_table()
+    close(influence.summary_table(), influence.summary_frame().iloc[:, 2:])
+    with refused("dfbeta"):
+        _ = influence.params_not_obsi
     with refused("normalized_cov_params"):
         result.model.fit(cov_type="fixed scale")
 

@@ -7,6 +7,7 @@ from linreg.arrays import Array
 from linreg.diagnostics.influence import Deletions
 from linreg.errors import warn
 from linreg.fit.observations import Observations
+from linreg.render.table import TableFrame
 from linreg.substitutes import NamesSubstitutes
 
 
@@ -104,11 +105,9 @@ class Influence(NamesSubstitutes):
         """PRESS, the sum of ``(e / (1 - h))²``."""
         return self._deletions.press
 
-    def summary_frame(self) -> pd.DataFrame:
-        """DFBETAS and the other measures in one frame, with statsmodels' column names."""
+    def _measures(self) -> dict[str, Array]:
         deletions = self._deletions
-        names = self._observed.checked().estimate.design.names
-        measures = {
+        return {
             "cooks_d": deletions.cooks,
             "standard_resid": deletions.standardized,
             "hat_diag": self._observed.leverage,
@@ -116,11 +115,19 @@ class Influence(NamesSubstitutes):
             "student_resid": deletions.studentized,
             "dffits": self.dffits[0],
         }
-        values = deletions.coefficient_changes(scaled=True, spare=len(measures))
+
+    def summary_frame(self) -> pd.DataFrame:
+        """DFBETAS and the other measures in one frame, with statsmodels' column names."""
+        measures, names = self._measures(), self._observed.checked().estimate.design.names
+        values = self._deletions.coefficient_changes(scaled=True, spare=len(measures))
         for column, measure in zip(values.T[len(names) :], measures.values()):
             column[:] = measure
         columns = [*(f"dfb_{name}" for name in names), *measures]
         return pd.DataFrame(values, self._index.view(), columns, copy=False)
+
+    def summary_table(self) -> TableFrame:
+        """``summary_frame`` without DFBETAS, as a table to print or save."""
+        return TableFrame(self._measures(), self._index.view()).titled("Influence of each row")
 
     def __repr__(self) -> str:
         return repr(self.summary_frame())
