@@ -21,8 +21,12 @@ def test_page(page, monkeypatch, capsys):
     for code, shown in BLOCK.findall(text):
         exec(code, names)
         assert capsys.readouterr().out == shown
-    for target in re.findall(r"\]\(([\w./-]+)[)#]", text):
-        assert (page.parent / target).exists()
+    for name, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", text):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
 @pytest.mark.filterwarnings("ignore::linreg.LinregWarning", "ignore:FigureCanvasAgg")
