@@ -39,7 +39,8 @@ def _section(sheet: Any, section: Section, top: int) -> int:
         size.width = max(size.width, 2 + max(len(shown(cell)) for cell in cells))
         for at, cell in enumerate(cells):
             target = _put(sheet.cell(top + at, column), cell)
-            target.alignment = styles.Alignment(side)
+            is_after_number = side == "left" and column > 1
+            target.alignment = styles.Alignment(side, indent=1 if is_after_number else 0)
             target.border = styles.Border(
                 top=line if at == 0 or at in rules else None,
                 bottom=line if at == len(rows) - 1 else None,
@@ -62,5 +63,6 @@ def _put(target: Any, cell: Cell) -> Any:
     elif text:
         target.value = text
         target.data_type = "s"  # or what starts with = would be a formula
-        target.font = require("openpyxl.styles").Font(bold=isinstance(cell, Heading))
+        if isinstance(cell, Heading):
+            target.font += require("openpyxl.styles").Font(bold=True)
     return target
