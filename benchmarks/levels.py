@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from linreg import ols
+from linreg import anova, ols
 
 rng = np.random.default_rng(0)
 RUNS = 2000
@@ -35,6 +35,20 @@ def family(spreads, cov_type=None, control=None):
     return pairs["pvalue"].min() < 0.05
 
 
+def main_effect(is_split):
+    """Type II beside an interaction: 12 whole plots of 7 rows, or 3 by 5 cells of 4 rows."""
+    if is_split:
+        plots = np.repeat(range(12), 7)
+        y = rng.normal(size=12)[plots] + rng.normal(size=84)
+        data, errors = {"a": plots % 2, "b": np.tile(range(7), 12), "y": y}, {"cluster": plots}
+    else:
+        b = np.tile(range(5), 12)
+        data = {"a": np.repeat(range(3), 20), "b": b, "y": rng.normal(0, 1 + b / 2)}
+        errors = {"cov_type": "HC3"}
+    table = anova(ols("y ~ C(a) * C(b)", data).fit(**errors), typ=2)
+    return table.loc["C(a)", "PR(>F)"] < 0.05
+
+
 if __name__ == "__main__":
     fifths = np.mean([conformal() for _ in range(RUNS // 10)], axis=0)
     print("90% conformal intervals cover, by fifth:", ", ".join(f"{each:.1%}" for each in fifths))
@@ -44,5 +58,7 @@ if __name__ == "__main__":
         "Dunnett under CR2, small groups widest": lambda: family([3, 2, 1, 1], "CR2", "a"),
         "Tukey under CR2, small groups widest": lambda: family([3, 2, 1, 1], "CR2"),
         "Tukey under CR2, large groups widest": lambda: family([1, 1, 2, 3], "CR2"),
+        "Type II in a split plot, CR2": lambda: main_effect(is_split=True),
+        "Type II in small cells, HC3": lambda: main_effect(is_split=False),
     }.items():
         print(f"{name}: {np.mean([run() for _ in range(RUNS)]):.1%}")

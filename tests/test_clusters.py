@@ -230,3 +230,14 @@ def test_weighted_cr2_holds_its_level(weight_type):
         result = ols("y ~ t", drawn, weights="w", weight_type=weight_type).fit(cluster="k")
         rejected += result.pvalues["t"] < 0.05
     assert 8 <= rejected <= 32
+
+
+def test_type_two_holds_its_level_in_a_split_plot_with_an_interaction():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"plot": np.repeat(range(12), 7), "b": np.tile(list("abcdefg"), 12)})
+    data["a"], rejected = data["plot"] % 2, 0
+    for _ in range(200):
+        data["y"] = rng.normal(size=12)[data["plot"]] + rng.normal(size=84)
+        table = anova(ols("y ~ a * b", data).fit(cluster="plot"), typ=2)
+        rejected += table.loc["a", "PR(>F)"] < 0.05
+    assert 3 <= rejected <= 19

@@ -84,7 +84,7 @@ def test_what_ill_conditioned_aliasing_leaves_open_is_not_estimated():
     close(predicted, [data.y[data.year == 2003].mean(), np.nan], 1e-6)
 
 
-def test_robust_type_two_with_interactions_agrees_with_car(carseats):
+def test_robust_type_two_tests_the_classical_hypotheses(carseats):
     model = ols("Sales ~ ShelveLoc * US * Price + Age", carseats, weights="Population")
     table = anova(model.fit(cov_type="HC3"), typ=2)
     close(table[["F", "PR(>F)"]][:-1], R["robust_type2"], 1e-7)

@@ -37,8 +37,6 @@ def term_tests(
     fit: Estimate, covariance: Covariance, typ: Literal[1, 2, 3], grid: Grid | None = None
 ) -> list[TermTest]:
     """Test each term: after those before it (1), those not containing it (2), or all (3)."""
-    if typ == 2 and covariance.is_robust:
-        return [_robust_hierarchical(fit, covariance, *each) for each in _with_higher(fit)]
     directions = dict(term_directions(fit, typ))
     if typ == 3 and grid is not None:
         directions |= _outer_terms(fit, grid)
@@ -114,27 +112,7 @@ def _sequential(fit: Estimate) -> Iterator[tuple[str, Array]]:
 
 
 def _hierarchical(fit: Estimate) -> Iterator[tuple[str, Array]]:
-    for term, higher in _with_higher(fit):
-        yield term.label, gained(fit.basis, term.columns, higher)
-
-
-def _robust_hierarchical(
-    fit: Estimate, covariance: Covariance, term: TermColumns, higher: list[int]
-) -> TermTest:
-    """Test the part of a term that is uncorrelated with the terms that contain it, as car does."""
-    own = gained(fit.basis, term.columns, higher)
-    directions, effects = own, fit.solution.effects
-    if higher:
-        above = gained(fit.basis, higher)
-        joint = np.nan_to_num(above @ covariance.meat)
-        shares = np.linalg.lstsq(joint @ above.T, joint @ own.T)[0]
-        directions = _orthonormal(own - shares.T @ above)
-    test = tested(covariance, directions, directions @ effects)
-    return TermTest(term.label, float(((own @ effects) ** 2).sum()), test)
-
-
-def _with_higher(fit: Estimate) -> Iterator[tuple[TermColumns, list[int]]]:
-    """Each term, and the columns of the terms that contain it."""
+    """The same under any covariance. A hypothesis fitted to a robust one rejects far too often."""
     terms = fit.design.terms
     interactions = [(set(term.variables), term) for term in terms if len(term.variables) > 1]
     for term in terms:
@@ -142,7 +120,7 @@ def _with_higher(fit: Estimate) -> Iterator[tuple[TermColumns, list[int]]]:
         higher = [
             at for variables, other in interactions if own < variables for at in other.columns
         ]
-        yield term, higher
+        yield term.label, gained(fit.basis, term.columns, higher)
 
 
 def gained(basis: Basis, columns: Sequence[int], ignored: Sequence[int] = ()) -> Array:

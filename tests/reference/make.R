@@ -55,7 +55,13 @@ sum_coded <- function(f, d, ...) { old <- options(contrasts = c("contr.sum", "co
 m <- lm(Sales ~ ShelveLoc * US * Price + Age, seats, weights = Population)
 out$anova <- list(plain(anova(m)[, c(1, 2, 4, 5)]), plain(Anova(m)[, c(2, 1, 3, 4)]),
                   plain(Anova(sum_coded(formula(m), seats, weights = seats$Population), type = 3)[, c(2, 1, 3, 4)]))
-out$robust_type2 <- plain(Anova(m, white.adjust = "hc3")[1:8, 2:3])
+# car's classical type II hypotheses, tested under HC3.
+out$robust_type2 <- t(sapply(labels(m), function(term) {
+  rows <- function(terms) diag(length(coef(m)))[m$assign %in% match(terms, labels(m)), , drop = FALSE]
+  above <- labels(m)[car:::relatives(term, labels(m), attr(terms(m), "factors"))]
+  L <- if (length(above)) t(car:::ConjComp(t(rows(above)), t(rows(c(above, term))), vcov(m))) else rows(term)
+  plain(linearHypothesis(m, L, white.adjust = "hc3")[2, 3:4])
+}, USE.NAMES = FALSE))
 out$nested_type3 <- plain(Anova(sum_coded(Sales ~ ShelveLoc / US + ShelveLoc:Price, seats), type = 3)[, c(2, 1, 3, 4)])
 out$empty_cells <- plain(Anova(lm(mpg ~ factor(cylinders) * factor(origin), auto))[, c(2, 1, 3, 4)])
 out$three_models <- plain(anova(lm(mpg ~ weight, auto), lm(mpg ~ poly(weight, 2), auto), lm(mpg ~ poly(weight, 2) + year, auto))[-1, ])
