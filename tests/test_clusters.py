@@ -241,3 +241,13 @@ def test_type_two_holds_its_level_in_a_split_plot_with_an_interaction():
         table = anova(ols("y ~ a * b", data).fit(cluster="plot"), typ=2)
         rejected += table.loc["a", "PR(>F)"] < 0.05
     assert 3 <= rejected <= 19
+
+
+def test_textbook_tests_warn_where_clusters_spoil_them():
+    data = panel()
+    shocks = np.random.default_rng(1).normal(size=40)[data.firm]
+    plain = ols("y ~ x + z + g", data).fit()
+    clustered = plain.get_robustcov_results("CR2", cluster="firm")
+    assert clustered.diagnostics.reset() == plain.diagnostics.reset()
+    with warned("RESET test assumes independent rows"):
+        clustered.update(data=data.assign(y=data.y + shocks)).diagnostics.reset()

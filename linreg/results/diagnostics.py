@@ -10,9 +10,10 @@ from linreg.choices import Sign, Trend
 from linreg.covariance.covariance import Covariance
 from linreg.data.kinds import PerRow
 from linreg.diagnostics import boxcox, collinearity, replicates, residuals, serial
+from linreg.diagnostics.checks import CORRELATION
 from linreg.diagnostics.findings import Finding, Report
 from linreg.diagnostics.influence import Deletions
-from linreg.errors import count
+from linreg.errors import count, warn
 from linreg.fit.observations import Observations
 from linreg.options import fraction, public
 from linreg.render.content import Content, Section
@@ -100,6 +101,16 @@ class Diagnostics(Printable):
             lead += " Mend one at a time and look again: one can cause another."
         return Content(f"Diagnostics. {self._heading}", [lead], [Section(rows, prose=True)])
 
+    def _of_independent_rows(self, test: residuals.Test) -> HypothesisTest:
+        """A textbook test, which takes no account of the fit's clusters or lags."""
+        is_dependent = not self._covariance.dependence.is_independent
+        if is_dependent and self._report.outcomes[CORRELATION].verdict in ("handled", "problem"):
+            warn(
+                f"The {test.name} test assumes independent rows, and these are correlated, so its "
+                "p-value is not reliable. Print result.diagnostics, whose checks allow for that."
+            )
+        return HypothesisTest(*test)
+
     def breusch_pagan(self) -> HypothesisTest:
         """Test for unequal variance: n R² of the squared residuals on the model's columns.
 
@@ -108,7 +119,7 @@ class Diagnostics(Printable):
         >>> round(ols("mpg ~ horsepower", auto).fit().diagnostics.breusch_pagan().statistic, 3)
         8.753
         """
-        return HypothesisTest(*residuals.breusch_pagan(self._rows))
+        return self._of_independent_rows(residuals.breusch_pagan(self._rows))
 
     def white(self) -> HypothesisTest:
         """As ``breusch_pagan``, with the columns' squares and products as well.
@@ -118,7 +129,7 @@ class Diagnostics(Printable):
         >>> ols("mpg ~ horsepower + weight", auto).fit().diagnostics.white().df
         5
         """
-        return HypothesisTest(*residuals.white(self._rows))
+        return self._of_independent_rows(residuals.white(self._rows))
 
     def goldfeld_quandt(
         self, order_by: PerRow | None = None, drop: float = 0, alternative: Trend = "increasing"
@@ -138,7 +149,9 @@ class Diagnostics(Printable):
         >>> ols("mpg ~ horsepower", auto).fit().diagnostics.goldfeld_quandt("fitted").df
         (194, 194)
         """
-        return HypothesisTest(*residuals.goldfeld_quandt(self._rows, order_by, drop, alternative))
+        return self._of_independent_rows(
+            residuals.goldfeld_quandt(self._rows, order_by, drop, alternative)
+        )
 
     def durbin_watson(self, alternative: Sign = "positive") -> HypothesisTest:
         """Test for correlation of neighbouring rows: ``sum(diff(e)²) / sum(e²)``, 2 if none.
@@ -174,7 +187,7 @@ class Diagnostics(Printable):
         >>> ols("mpg ~ horsepower", auto).fit().diagnostics.reset().df
         (2, 388)
         """
-        return HypothesisTest(*residuals.reset(self._rows, power))
+        return self._of_independent_rows(residuals.reset(self._rows, power))
 
     def lack_of_fit(self) -> HypothesisTest:
         """Test the form of the mean: F of its misfit over the pure error among replicates.
@@ -186,7 +199,7 @@ class Diagnostics(Printable):
         >>> ols("mpg ~ cylinders", auto).fit().diagnostics.lack_of_fit().df
         (3, 387)
         """
-        return HypothesisTest(*replicates.lack_of_fit(self._rows))
+        return self._of_independent_rows(replicates.lack_of_fit(self._rows))
 
     def levene(self) -> HypothesisTest:
         """Test for unequal variance: F across cells of ``abs(e - median(e))`` (Brown-Forsythe).
@@ -198,7 +211,7 @@ class Diagnostics(Printable):
         >>> ols("mpg ~ C(origin)", auto).fit().diagnostics.levene().df
         (2, 389)
         """
-        return HypothesisTest(*replicates.levene(self._rows))
+        return self._of_independent_rows(replicates.levene(self._rows))
 
     def shapiro(self) -> HypothesisTest:
         """The Shapiro-Wilk test of normality, for up to 5,000 rows.
@@ -208,7 +221,7 @@ class Diagnostics(Printable):
         >>> round(ols("mpg ~ horsepower", auto).fit().diagnostics.shapiro().statistic, 3)
         0.982
         """
-        return HypothesisTest(*residuals.shapiro(self._rows))
+        return self._of_independent_rows(residuals.shapiro(self._rows))
 
     def jarque_bera(self) -> HypothesisTest:
         """Test for normality: ``n (skewness² + (kurtosis - 3)² / 4) / 6``.
@@ -218,7 +231,7 @@ class Diagnostics(Printable):
         >>> round(ols("mpg ~ horsepower", auto).fit().diagnostics.jarque_bera().statistic, 2)
         17.3
         """
-        return HypothesisTest(*residuals.jarque_bera(self._rows))
+        return self._of_independent_rows(residuals.jarque_bera(self._rows))
 
     def vif(self) -> pd.DataFrame:
         """Variance inflation by term: ``1 / (1 - R²)`` of a column on the others, generalized.
