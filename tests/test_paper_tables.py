@@ -8,7 +8,7 @@ import numpy as np
 import openpyxl
 import pytest
 
-from linreg import compare, ols
+from linreg import compare, ols, stepwise
 from tests.support import close, refused
 
 
@@ -150,3 +150,33 @@ def test_several_coefficients_by_any_spelling(auto):
     assert params[["I(year^2)", "origin"]].equals(params.iloc[[3, 1, 2]])
     with pytest.raises(KeyError):
         params[["origin", "weight"]]
+
+
+def test_a_column_finds_the_one_function_of_it(auto):
+    result = ols("mpg ~ np.log(weight) * C(origin) + poly(year, 2)", auto).fit()
+    params = result.params
+    assert params["weight"] == params["np.log(weight)"]
+    assert params["origin[T.3]:weight"] == params["np.log(weight):C(origin)[T.3]"]
+    assert params["year"].index.tolist() == ["poly(year, 2)[1]", "poly(year, 2)[2]"]
+    assert result.f_test("year").df_num == 2
+    close(result.t_test("weight = 0").effect, params["weight"])
+    with refused("no coefficient 'weight'", "np.log(weight)"):
+        result.t_test("weight = -1")
+    two = ols("mpg ~ I(origin > 1)", auto).fit()
+    close(two.t_test("2 * I(origin > 1) = 1").effect, 2 * two.params.iloc[1])
+    assert result.plot.added_variable("weight").get_xlabel() == "np.log(weight) | others"
+    plain = ols("mpg ~ weight", auto).fit()
+    assert "np.log(weight)" in rows(compare(result, keep="weight"))
+    assert "np.log(weight)" in rows(compare([plain, result], drop="weight"))
+    assert "np.log(Mass)" in rows(compare(result, rename={"weight": "Mass"}))
+    search = stepwise("mpg ~ weight + C(origin) + log(acceleration)", auto, keep="acceleration")
+    assert "log(acceleration)" in search.terms
+
+
+@pytest.mark.parametrize("terms", ["log(year) + I(year**2)", "I(year * weight)", "year:weight"])
+def test_a_column_that_could_mean_two_things_finds_nothing(auto, terms):
+    result = ols(f"mpg ~ {terms}", auto).fit()
+    with pytest.raises(KeyError):
+        result.params["year"]
+    with refused("no coefficient 'year'"):
+        result.t_test("year = 0")

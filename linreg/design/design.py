@@ -166,9 +166,9 @@ class Design:
         by_name: dict[str, Sequence[int]] = {name: [at] for at, name in enumerate(self.names)}
         return by_name | {term.label: term.columns for term in self.terms}
 
-    def find(self, name: str) -> Sequence[int]:
+    def find(self, name: str, by_column: bool = True) -> Sequence[int]:
         """The columns of a term or coefficient, however it is written; none if it is unknown."""
-        return self.named.get(name) or find_columns(self.names, str(name))
+        return self.named.get(name) or find_columns(self.names, str(name), by_column)
 
     def only(self, terms: Sequence[TermColumns]) -> "Design":
         """The columns of some terms, coded as they are here, after any intercept."""

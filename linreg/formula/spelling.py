@@ -3,7 +3,14 @@
 import re
 from collections.abc import Sequence
 
+from linreg.formula.expression import unquote
+from linreg.formula.tokens import NAME, QUOTED
+
 _WRAPPED = re.compile(r"C\(((?:Q\('[^']*'\)|[^,()])+)(?:,.*)?\)|Q\('([^']*)'\)")
+
+
+# A quoted piece, or a name that is neither a member, a function nor a keyword.
+IN_CODE = re.compile(rf"{QUOTED}|(?<![\w.]){NAME}(?![\w(]|=[^=])")
 
 
 def factors(name: str) -> list[tuple[str, str]]:
@@ -42,12 +49,39 @@ def plain_factors(name: str) -> list[tuple[str, str]]:
     return [(bare(variable), squeezed(suffix)) for variable, suffix in factors(name)]
 
 
-def find_columns(names: Sequence[str], wanted: str) -> list[int]:
-    """The coefficient that is meant, or else all those of the term; none if there is doubt."""
+def column_factors(name: str) -> list[tuple[str, str]]:
+    """``plain_factors``, with a function of one column, such as ``log(x)``, as that column."""
+    found = []
+    for variable, suffix in factors(name):
+        pieces = {piece for piece in IN_CODE.findall(variable) if piece[0] not in "'\""}
+        columns = pieces - {"np", "True", "False"}
+        is_function = variable.endswith(")") and len(columns) == 1
+        found.append((bare(unquote(columns.pop()) if is_function else variable), squeezed(suffix)))
+    return found
+
+
+def find_columns(names: Sequence[str], wanted: str, by_column: bool = True) -> list[int]:
+    """The coefficient that is meant, or else all those of the term; none if there is doubt.
+
+    With ``by_column``, ``x`` means a function of x if the model has one and not x itself.
+    """
     if wanted in names:
         return [names.index(wanted)]
     key = sorted(plain_factors(wanted))
-    known = [sorted(plain_factors(name)) for name in names]
-    if alike := [at for at, own in enumerate(known) if own == key]:
-        return alike if len(alike) == 1 else []
-    return [at for at, own in enumerate(known) if [(v, "") for v, _ in own] == key]
+    for form in (plain_factors, column_factors) if by_column else (plain_factors,):
+        known = [sorted(form(name)) for name in names]
+        if alike := [at for at, own in enumerate(known) if own == key]:
+            rivals = [at for at, own in enumerate(known) if _term(own) == _term(key)]
+            is_clear = len(alike) == 1 and (form is plain_factors or _is_one_term(names, rivals))
+            return alike if is_clear else []
+        if whole := [at for at, own in enumerate(known) if _term(own) == key]:
+            return whole if _is_one_term(names, whole) else []
+    return []
+
+
+def _term(parts: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    return [(variable, "") for variable, _ in parts]
+
+
+def _is_one_term(names: Sequence[str], columns: list[int]) -> bool:
+    return len({frozenset(_term(plain_factors(names[at]))) for at in columns}) == 1

@@ -80,7 +80,8 @@ def _read_matrix(given: Any, names: Sequence[str]) -> Array:
 
 
 def _read_text(text: str, names: Sequence[str]) -> list[Array]:
-    if "[" not in text and len(term := find_columns(names, re.sub(r"=+\s*0\s*$", "", text))) > 1:
+    # x may stand for log(x) or scale(x) only against 0, where their units do not matter.
+    if term := find_columns(names, re.sub(r"=+\s*0\s*$", "", text).strip()):
         return [np.eye(1, len(names) + 1, at)[0] for at in term]
     spellings, others = defaultdict(list), defaultdict(list)
     for at, name in enumerate(names):
@@ -106,7 +107,11 @@ def _read_text(text: str, names: Sequence[str]) -> list[Array]:
             end = match.end()
             code.append("==" if rest[0] == "=" else match.group())
         else:
-            raise _unknown(re.split(r"[=,+]|-(?![^\[(]*[\])])", rest)[0], names)
+            word = re.split(r"[=,+]|[-*/](?![^\[(]*[\])])", rest)[0]
+            if len(found := find_columns(names, word, by_column=False)) != 1:
+                raise _unknown(word, names)
+            end = len(word)
+            code.append(f" b[{found[0]}] ")
         rest = rest[end:]
     try:
         tree = ast.parse("".join(code).strip(), mode="eval").body

@@ -108,8 +108,13 @@ def _coefficients(
             labels.setdefault(keys[-1][-1], joined(parts))
 
     def rows_of(names: Sequence[str]) -> list[Hashable]:
-        pairs = list(zip(models, keys))
-        return [own[at] for name in names for model, own in pairs for at in model.design.find(name)]
+        found: list[Hashable] = []
+        for name in names:
+            # If some model has x itself, x does not mean log(x) in another.
+            by_column = not any(model.design.find(name, by_column=False) for model in models)
+            for model, own in zip(models, keys):
+                found += (own[at] for at in model.design.find(name, by_column))
+        return found
 
     kept = list(labels) if options.keep is None else rows_of(options.keep)
     first = rows_of(["Intercept", "const"] if options.keep is None else [])

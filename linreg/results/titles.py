@@ -7,12 +7,9 @@ from collections.abc import Mapping, Sequence
 from linreg.design.design import Design
 from linreg.errors import FormulaError, choices_hint
 from linreg.formula.expression import unquote
-from linreg.formula.spelling import bare, factors
-from linreg.formula.tokens import NAME, QUOTED
+from linreg.formula.spelling import IN_CODE, bare, factors
 
 _AGAINST = " (against "
-# A quoted piece, or a name that is neither a member, a function nor a keyword.
-_IN_CODE = re.compile(rf"{QUOTED}|(?<![\w.]){NAME}(?![\w(]|=[^=])")
 
 
 class Titles:
@@ -46,14 +43,16 @@ class Titles:
                 known.add(bare(baseline))
         self._differing = {variable for variable, found in seen.items() if len(found) > 1}
         for old in self._rename:
-            if bare(old) not in known and not any(design.find(old) for design in designs):
+            if bare(old) not in known and not any(
+                design.find(old, by_column=False) for design in designs
+            ):
                 raise unknown_term(old, designs)
 
     def of_variable(self, variable: str) -> str:
         """Its new name; or else its code, with the new names of the columns in it."""
         new = self._rename.get(variable) or self._bare.get(bare(variable))
         if new is None and variable not in self._columns:
-            return _IN_CODE.sub(self._of_column, variable)
+            return IN_CODE.sub(self._of_column, variable)
         return new or variable
 
     def _of_column(self, piece: re.Match[str]) -> str:
@@ -78,7 +77,7 @@ class Titles:
         """For each, the title of each part of its interaction."""
         parts = list(map(factors, design.names))
         titles = [[self._of_factor(*part) for part in own] for own in parts]
-        found = [(design.find(old), old, new) for old, new in self._rename.items()]
+        found = [(design.find(old, by_column=False), old, new) for old, new in self._rename.items()]
         for columns, old, new in sorted(found, key=lambda each: -len(each[0])):
             for at in columns:
                 suffixes = "".join(suffix for _, suffix in parts[at])

@@ -48,8 +48,10 @@ class Pool:
 
     def find(self, name: str) -> list[int]:
         """The positions of the terms in a label or a piece of formula."""
-        if name in self.labels:
-            return [self.labels.index(name)]
+        design = self.full.design
+        columns = list(design.find(name))
+        if same := [at for at, term in enumerate(design.terms) if list(term.columns) == columns]:
+            return same
         known = {frozenset(term): at for at, term in enumerate(self.full.design.formula.terms)}
         wanted = [known.get(frozenset(term)) for term in parse(f"_ ~ {name}").terms]
         if None in wanted or not wanted:
