@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from linreg import OLS, cross_validate, load, ols
-from tests.support import close, refused, warned
+from tests.support import close, panel, refused, warned
 
 
 def test_a_trend_does_not_take_the_alphabet_for_an_order():
@@ -65,3 +65,13 @@ def test_calibration_from_arrays_and_with_weights(auto):
     close(arrays.inverse_predict(25), ols("mpg ~ weight", auto).fit().inverse_predict(25))
     with refused("weight=."):
         ols("mpg ~ weight", auto, weights="year").fit().inverse_predict(25)
+
+
+def test_letters_are_refused_where_pairs_have_no_test():
+    data = panel().assign(firm=lambda d: d.firm % 4)
+    with warned("rests on a single cluster"):
+        result = ols("y ~ g * C(firm)", data).fit(cluster="firm")
+    with refused("have no test"):
+        result.marginal_means("g", letters=True)
+    within = ols("y ~ g * h", data).fit().marginal_means("g", by="h", letters=True)
+    assert "Means within each h that share a letter" in within.as_text()

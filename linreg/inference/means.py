@@ -200,6 +200,12 @@ def letters(
     contrasts, found = pairs(cells), [""] * len(means)
     pvalues = tested(fit, covariance, cells, contrasts, "tukey", alpha)[0].pvalue
     for members, own in zip(cells.families(), contrasts.families):
+        known = np.count_nonzero(~np.isnan(means[members]))
+        if np.count_nonzero(~np.isnan(pvalues[own])) < math.comb(known, 2):
+            raise UnavailableError(
+                "Some pairs of these means have no test, so letters would wrongly show them as "
+                "alike. Look at pairwise() and the fit's notes, or leave out letters."
+            )
         groups = [frozenset(members[~np.isnan(means[members])].tolist())]
         for a, b in np.transpose(np.triu_indices(len(members), 1))[pvalues[own] < alpha]:
             pair = {int(members[a]), int(members[b])}

@@ -123,10 +123,8 @@ class Meaning(Result):
             columns["letters"] = means.letters(
                 fit, self._covariance, found, columns["estimate"], alpha
             )
-            notes = [
-                *notes,
-                f"Means that share a letter do not differ by Tukey's test at {alpha:g}.",
-            ]
+            sharing = f"Means{_within(found)} that share a letter"
+            notes = [*notes, f"{sharing} do not differ by Tukey's test at {alpha:g}."]
         table = EstimatesFrame(columns, _index(found.keys, found.names))
         title = f"Marginal means of {undo.name}"
         drawing = partial(
@@ -383,5 +381,8 @@ def _adjustment(adjust: str | None, found: Cells, contrasts: means.Contrasts) ->
         return []
     if adjust is None:
         return ["Not adjusted for the number of tests."]
-    within = f" within each {', '.join(found.names[: found.outer])}" if found.outer else ""
-    return [f"p-values and limits are adjusted by {_METHODS[adjust]} method{within}."]
+    return [f"p-values and limits are adjusted by {_METHODS[adjust]} method{_within(found)}."]
+
+
+def _within(found: Cells) -> str:
+    return f" within each {', '.join(found.names[: found.outer])}" if found.outer else ""
