@@ -90,11 +90,13 @@ class Diagnostics(Printable):
             verdict = finding.verdict.upper() if finding.verdict == "problem" else finding.verdict
             rows.append([finding.check, verdict, finding.evidence])
             rows += [["", "", finding.advice]] if finding.advice else []
-        lead = (
-            f"{count(len(self.problems), 'problem')} found."
-            if self.problems
-            else "Nothing stands out."
-        )
+        unchecked = sum(finding.verdict == "not checked" for finding in self._findings)
+        if self.problems:
+            lead = f"{count(len(self.problems), 'problem')} found."
+        elif unchecked:
+            lead = f"Nothing was found, but {count(unchecked, 'check')} could not be made."
+        else:
+            lead = "Nothing stands out."
         if self._fit.df_resid < 20:
             lead += " With so few rows, these checks can miss much."
         if len(self.problems) > 1:
