@@ -205,3 +205,27 @@ def test_update_changes_the_rows_and_what_is_known_of_them():
         result.update(without=[999])
     with refused("take no weights"):
         glsar("y ~ z", data).fit().update(weights="z")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_sorted_experiment_is_no_random_walk(seed):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame({"cell": np.repeat(range(18), 3)})
+    data["machine"], data["worker"] = data.cell // 6, data.cell % 6
+    data["y"] = 3 * rng.normal(size=18)[data.cell] + rng.normal(size=54) / 2
+    model = ols("y ~ C(machine) + C(worker)", data)
+    finding = model.fit().diagnostics.findings[SERIAL]
+    assert finding.verdict == "problem" and "diff" not in finding.code
+    assert float(finding.evidence.split("correlation ")[1][:4]) <= 1
+    assert model.fit(cluster="cell").diagnostics.findings[SERIAL].verdict == "handled"
+
+
+def test_a_walk_is_found_within_long_runs_of_one_level():
+    walk = np.random.default_rng(0).normal(size=200).cumsum()
+    result = ols("y ~ era", {"y": walk, "era": np.repeat(list("ab"), 100)}).fit()
+    assert "random walk" in result.diagnostics.findings[SERIAL].evidence
+
+
+def test_no_all_clear_without_the_rows(auto):
+    report = ols("mpg ~ horsepower", lambda: [auto]).fit().diagnostics.as_text()
+    assert "6 checks could not be made" in report and "Nothing stands out" not in report

@@ -168,9 +168,12 @@ class Checks:
         found = self.funnel[0]
         factor = max(found.size, 1 / max(found.size, 1e-300))
         verb = "varies" if found.where == CELLS else "grows" if found.size > 1 else "shrinks"
+        place = f"{found.shape} {found.where}"
+        if found.shape == "where":
+            place += ", against the other rows"
         test = "Levene's test, " if found.where == CELLS else ""
         evidence = (
-            f"The spread {verb} by a factor of {factor:.3g} {found.shape} {found.where} "
+            f"The spread {verb} by a factor of {factor:.3g} {place} "
             f"({test}{self._simulated(found.pvalue)})."
         )
         if found.pvalue > ALPHA or factor < SPREAD_RATIO:

@@ -12,6 +12,7 @@ import scipy
 from linreg.arrays import Array, ratio, row_squares, sum_by_group
 from linreg.covariance.dependence import Dependence
 from linreg.covariance.grouping import grouping, name_of
+from linreg.diagnostics.replicates import settings
 from linreg.diagnostics.residuals import order_of
 from linreg.diagnostics.scene import Factor, Judgement, Scene, judge
 
@@ -115,7 +116,8 @@ def strongest(links: list[Link], residuals: Array) -> Found | None:
     negative = np.where(is_serial, handicaps + _HANDICAP, np.inf)
     found: Judgement = judge(np.vstack([values, -values]), np.append(handicaps, negative))
     is_negative, at = divmod(found.best, len(links))
-    return Found(links[at], found.pvalue, -found.excess if is_negative else found.excess)
+    excess = min(found.excess, 1.0)  # over a negative mean it can pass 1
+    return Found(links[at], found.pvalue, -excess if is_negative else excess)
 
 
 @dataclass(frozen=True, eq=False)
@@ -239,8 +241,20 @@ def _within(factor: Factor, along: Factor | None) -> Neighbours:
     return Neighbours(f"Neighbours {text} within {factor.label}", order, linked, factor, column)
 
 
+def _within_replicates(scene: Scene, link: Neighbours) -> Neighbours:
+    """A sorted experiment steps from one run of replicates to the next, which is no walk."""
+    if scene.sample.layout.time or (codes := settings(scene.sample)) is None:
+        return link
+    linked = link.linked & (np.diff(codes[link.order]) == 0)
+    if linked.sum() == link.pairs or 2 * linked.sum() < len(linked):
+        return link
+    runs = np.append(0, np.cumsum(~linked))[np.argsort(link.order)]
+    return replace(link, linked=linked, within=Factor("run", None, runs))
+
+
 def is_near_random_walk(scene: Scene, link: Neighbours) -> bool:
     """Whether the residuals are as smooth as those of one random walk in 20, or smoother."""
+    link = _within_replicates(scene, link)
     if link.within is None:  # it walks on through the rows that the scene leaves out
         steps = np.diff(scene.places, prepend=-1)
         link = replace(link, linked=np.ones_like(link.linked))

@@ -91,7 +91,7 @@ def _finding(name: str, outcome: Outcome, cure: Remedy | None) -> Finding:
 
 def _in_turn(earlier: list[Remedy], own: Iterable[Remedy]) -> Iterator[Remedy]:
     """A step that is advised already comes first, and a change of model before a covariance."""
-    shared = [each._replace(lead="The same step cures this") for each in earlier]
+    shared = [each._replace(lead="One step cures this and another problem") for each in earlier]
     yield from (each for each in shared if not each.fit)
     for remedy in own:
         if remedy.fit:
