@@ -172,3 +172,11 @@ def test_each_result_offers_only_what_is_valid(auto):
         anova(robust)
     with warned("Aliased"):
         assert quantreg("mpg ~ year + I(2 * year)", auto).fit().aliased == ["I(2 * year)"]
+
+
+def test_a_level_of_two_far_rows_leaves_the_other_robust_errors(auto):
+    pair = auto[:2].assign(origin=4, weight=3000, mpg=[-40, 90])
+    with warned("C(origin)[T.4]", "far from the fit"):
+        result = rlm("mpg ~ weight + C(origin)", pd.concat([auto, pair])).fit(3.0, cov_type="HC0")
+    usual = rlm("mpg ~ weight + C(origin)", auto).fit(3.0, cov_type="HC0")
+    close(result.bse, [*usual.bse, np.nan], 1e-6)

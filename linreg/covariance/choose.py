@@ -5,9 +5,11 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from linreg.covariance import adjusted
 from linreg.covariance.cluster import clustered
-from linreg.covariance.covariance import Covariance, classical
+from linreg.covariance.covariance import Covariance, classical, rests_on
 from linreg.covariance.grouping import split_groups
 from linreg.covariance.hac import driscoll_kraay, newey_west
 from linreg.covariance.heteroskedastic import KINDS, heteroskedastic
@@ -83,7 +85,7 @@ class CovarianceChoice:
         else:
             raise UnavailableError(f"{kind} rests on the leverage of least squares. Use HC1.")
         if kind != "nonrobust":
-            covariance = _with_notes(fit, covariance)
+            covariance = _with_notes(fit, _with_flat_directions(observed, covariance))
         return covariance if self.use_t else covariance.asymptotic()
 
     def _clustered(self, observed: Observations, groups: Any) -> Covariance:
@@ -128,6 +130,22 @@ OPTIONS = ("cov_type", "cov_kwds", "use_t", "cluster")
 def usual_kind(layout: Layout) -> str:
     """The default for rows that are not clustered."""
     return "HC1" if layout.weight_type == "sampling" else "nonrobust"
+
+
+def _with_flat_directions(observed: Observations, covariance: Covariance) -> Covariance:
+    """Give no variance to what the loss leaves open, as for a level whose rows are all far out."""
+    fit = observed.estimate
+    if fit.equations is None or not len(flat := observed.bread.flat):
+        return covariance
+    names = [fit.design.names[at] for at in fit.basis.kept[rests_on(fit.basis.inverse, flat)]]
+    note = (
+        f"The estimate of {listing(names)} rests only on rows that are far from the fit, so it has "
+        "no standard error. Merge rare levels, or raise the threshold."
+    )
+    known = [] if covariance.unsupported is None else [covariance.unsupported]
+    return dataclasses.replace(
+        covariance, unsupported=np.vstack([*known, flat]), notes=(*covariance.notes, note)
+    )
 
 
 def _with_notes(fit: Estimate, covariance: Covariance) -> Covariance:

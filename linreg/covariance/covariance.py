@@ -15,7 +15,6 @@ from linreg.covariance.dependence import Dependence
 from linreg.covariance.satterthwaite import Satterthwaite
 from linreg.distributions import chi2_pvalue, f_critical, f_pvalue, t_critical, t_pvalue
 from linreg.fit.estimate import Estimate
-from linreg.fit.estimators import bread_from
 from linreg.fit.observations import Observations
 
 
@@ -187,12 +186,6 @@ def classical(fit: Estimate) -> Covariance:
 
 def sandwich(observed: Observations, meat: Array) -> Array:
     """The covariance of the effects from that of the scores. Least squares needs no bread."""
-    fit = observed.estimate
-    if fit.equations is None:
+    if observed.estimate.equations is None:
         return meat
-    sample = observed.repeated("A robust covariance").sample
-    parts = [
-        fit.equations.derivative(q, e, sample.roots(at)) for at, q, e in fit.scored_blocks(sample)
-    ]
-    bread = bread_from(np.sum(parts, axis=0))
-    return bread @ meat @ bread
+    return observed.bread.matrix @ meat @ observed.bread.matrix

@@ -29,8 +29,25 @@ class Equations(NamedTuple):
     slope: Callable[[Array, Array | float], Array]  # its derivative, smoothed if it has a step
 
     def derivative(self, q: Array, resid: Array, roots: Array | float) -> Array:
-        """That of the equations, over some rows of Q. Its inverse is the bread."""
+        """That of the equations, over some rows of Q."""
         return (q.T * self.slope(resid, roots)) @ q
+
+
+class Bread(NamedTuple):
+    """The inverse of the derivative of estimating equations, apart from where that is 0."""
+
+    matrix: Array
+    flat: Array  # the directions, one in each row, along which the loss has no curvature
+
+    @classmethod
+    def of(cls, derivative: Array) -> "Bread":
+        """It is NaN if the derivative is."""
+        if not np.isfinite(derivative).all():
+            return cls(np.full_like(derivative, np.nan), derivative[:0])
+        values, vectors = np.linalg.eigh(derivative)
+        is_flat = np.abs(values) <= 10 * len(values) * EPS * np.abs(values).max(initial=0)
+        curved = vectors[:, ~is_flat]
+        return cls(curved / values[~is_flat] @ curved.T, vectors[:, is_flat].T)
 
 
 class Mixture(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 from linreg.arrays import EPS, Array, ratio
 from linreg.choices import Method
 from linreg.errors import DataError
-from linreg.fit.estimate import Equations
+from linreg.fit.estimate import Bread, Equations
 from linreg.fit.observations import Observations
 from linreg.rows.sample import Sample
 from linreg.solvers import quantile, teaching
@@ -96,7 +96,8 @@ class Problem(NamedTuple):
             functools.partial(_signed, tau, 1e-12 * np.abs(self.y).max()),
             functools.partial(_density, width),
         )
-        half = bread_from(equations.derivative(self.q, resid / roots, roots)) @ factor.T
+        bread = Bread.of(equations.derivative(self.q, resid / roots, roots))
+        half = np.full_like(factor, np.nan) if len(bread.flat) else bread.matrix @ factor.T
         effects = np.linalg.solve(factor, effects)
         return self._at(effects, equations), tau * (1 - tau) * half @ half.T
 
@@ -109,13 +110,6 @@ class Problem(NamedTuple):
             solution = Solution(basis, effects, coef, solution.ssr + float(move.dot(move)))
         fit = dataclasses.replace(fit, solution=solution, equations=equations)
         return Observations(fit, self.start.rows)
-
-
-def bread_from(derivative: Array) -> Array:
-    """The inverse of the derivative of estimating equations; NaN if it has none."""
-    if np.isfinite(derivative).all() and np.linalg.matrix_rank(derivative) == len(derivative):
-        return np.linalg.inv(derivative)
-    return np.full_like(derivative, np.nan)
 
 
 def _sizes(bend: float, is_sampled: bool, resid: Array, roots: Array | float) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from linreg.arrays import Array, row_squares
 from linreg.data.panel import Layout
-from linreg.fit.estimate import Estimate
+from linreg.fit.estimate import Bread, Estimate
 from linreg.fit.passes import residuals_of
 from linreg.fit.transform import IDENTITY
 from linreg.rows.sample import RowSource, Sample, allocate
@@ -89,6 +89,15 @@ class Observations:
     def fitted(self) -> Array:
         """The fitted values, offsets and absorbed effects included."""
         return self.rows.in_memory("Fitted values").response() - self.resid
+
+    @cached_property
+    def bread(self) -> Bread:
+        """For an estimator that has ``equations``."""
+        fit, sample = self.estimate, self.repeated("A robust covariance").sample
+        assert fit.equations is not None
+        blocks = fit.scored_blocks(sample)
+        parts = [fit.equations.derivative(q, resid, sample.roots(at)) for at, q, resid in blocks]
+        return Bread.of(np.sum(parts, axis=0))
 
     @cached_property
     def leverage(self) -> Array:
