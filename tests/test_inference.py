@@ -396,3 +396,11 @@ def test_a_negative_two_way_variance_is_repaired_whatever_the_units():
     assert (result.bse > 0).all() and np.linalg.eigvalsh(result.cov_params())[0] > -1e-15
     close(other.tvalues[1:], result.tvalues[1:])
     assert all(note in str(result.summary()) for note in ("negative", "With 5 clusters"))
+
+
+def test_a_test_of_a_term_says_what_it_means_beside_an_interaction(auto):
+    result = ols("mpg ~ weight * C(origin) + year", auto).fit()
+    for table in (result.f_test("origin"), result.wald_test_terms()):
+        assert "Beside 'weight:C(origin)'" in table.as_text()
+    for hypothesis in ("year", ["origin", "weight:origin"]):
+        assert "Beside" not in result.f_test(hypothesis).as_text()

@@ -8,7 +8,8 @@ import numpy as np
 
 from linreg.arrays import Array, column_norms, ratio
 from linreg.covariance.covariance import Covariance, FTest, Quantities, rests_on
-from linreg.errors import OptionError, warn
+from linreg.design.design import Design
+from linreg.errors import OptionError, count, warn
 from linreg.fit.estimate import Estimate
 from linreg.fit.transform import IDENTITY
 from linreg.solvers.rank import find_basis
@@ -61,6 +62,17 @@ def joint_test(fit: Estimate, covariance: Covariance, rows: Array, targets: Arra
     return tested(covariance, *as_directions(fit, rows, targets))
 
 
+def untested_interactions(design: Design, rows: Array) -> list[str]:
+    """The interactions that restrictions leave free, although they hold a term that is in them."""
+    is_involved = np.asarray(rows.any(axis=0))
+    inside = [set(term.variables) for term in design.terms if is_involved[term.columns].any()]
+    return [
+        term.label
+        for term in design.terms
+        if any(own < set(term.variables) for own in inside) and not is_involved[term.columns].any()
+    ]
+
+
 def as_directions(fit: Estimate, rows: Array, targets: Array) -> tuple[Array, Array]:
     """Orthonormal rows for estimable restrictions, and how far the estimate is from them."""
     scales = np.where(fit.basis.norms > 0, fit.basis.norms, 1)
@@ -81,8 +93,8 @@ def tested(covariance: Covariance, directions: Array, departure: Array) -> FTest
     if math.isnan(test.f) and len(departure) and not is_known and covariance.is_robust:
         fault = "has too few clusters" if covariance.satterthwaite else "is not positive definite"
         warn(
-            f"The covariance, {covariance.label}, {fault} over these {len(departure)} "
-            "restrictions, so the test is NaN. Test fewer at once."
+            f"The covariance, {covariance.label}, {fault} for "
+            f"{count(len(departure), 'restriction')}, so the test is NaN. Test fewer at once."
         )
     return test
 

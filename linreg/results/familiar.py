@@ -14,6 +14,7 @@ from linreg.inference import hypotheses
 from linreg.options import choice, public
 from linreg.render.table import TableFrame
 from linreg.results.inferential import InferentialResult
+from linreg.results.tests import interaction_notes
 
 
 class TermTests(TableFrame):
@@ -105,15 +106,18 @@ class FamiliarResult(InferentialResult):
         [6.1268, 0.0024, 2.0, 388.0]
         """
         design, rows = self._fit.design, {}
+        beside: dict[str, None] = {}
         terms = {"Intercept": range(1)} if design.intercept else {}
         for label, columns in (terms | {t.label: t.columns for t in design.terms}).items():
             known = np.intersect1d(columns, self._fit.basis.kept)
             if len(known) and not (skip_single and len(columns) == 1):
                 test = self.wald_test(1.0 * (known[:, None] == np.arange(len(design.names))))
                 rows[label] = test.statistic, test.pvalue, test.df_num, test.df_denom
+                beside |= dict.fromkeys(test._interactions)
         columns_named = ["statistic", "pvalue", "df_constraint", "df_denom"]
         table = TermTests(list(rows.values()), list(rows), columns_named)
-        return table.titled(f"Wald tests of each term: {self._spec.description}")
+        title = f"Wald tests of each term: {self._spec.description}"
+        return table.titled(title, notes=interaction_notes(list(beside)))
 
     @property
     def _results(self) -> Self:

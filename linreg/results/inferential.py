@@ -267,11 +267,13 @@ class InferentialResult(Meaning):
         names, covariance = self._fit.design.names, self._covariance
         rows, nulls = read_restrictions(hypothesis, names)
         null = f"{describe_hypothesis(rows, nulls, names)} (standard errors: {covariance.label})"
+        beside = hypotheses.untested_interactions(self._fit.design, rows)
         if self.use_t if use_f is None else use_f:
             test = hypotheses.joint_test(self._fit, covariance, rows, nulls)
-            return WaldTest("F", null, test.f, test.pvalue, test[1:], *test)
+            return WaldTest("F", null, test.f, test.pvalue, test[1:], *test, beside)
         test = hypotheses.joint_test(self._fit, covariance.asymptotic(), rows, nulls)
-        return WaldTest("Wald chi-squared", null, *test.as_chi2(), test.df_num, *test[:2], math.inf)
+        outcome = *test.as_chi2(), test.df_num, test.f, test.df_num, math.inf
+        return WaldTest("Wald chi-squared", null, *outcome, beside)
 
     def f_test(self, hypothesis: Hypothesis) -> WaldTest:
         """``wald_test`` as an F test.

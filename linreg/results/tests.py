@@ -9,7 +9,7 @@ import pandas as pd
 
 from linreg.arrays import Array
 from linreg.covariance.covariance import Quantities, Tested
-from linreg.errors import UnavailableError
+from linreg.errors import UnavailableError, listing
 from linreg.options import fraction, public
 from linreg.render.content import Cell, Content, Section, number, pvalue
 from linreg.render.table import FormattedTable, Printable
@@ -55,7 +55,11 @@ class HypothesisTest(Printable):
         heading, cell = self._basis()
         row: list[Cell] = [number(self.statistic), cell, pvalue(self.pvalue)]
         section = Section([row], ["statistic", heading, "p"])
-        return Content(f"{self.name} test", [f"Null hypothesis: {self.null}"], [section])
+        lead = [f"Null hypothesis: {self.null}"]
+        return Content(f"{self.name} test", lead, [section], self._notes())
+
+    def _notes(self) -> Sequence[str]:
+        return ()
 
 
 @dataclass(frozen=True, repr=False)
@@ -73,6 +77,10 @@ class WaldTest(HypothesisTest):
     fvalue: float = np.nan
     df_num: int = 0
     df_denom: float = np.nan
+    _interactions: Sequence[str] = ()
+
+    def _notes(self) -> Sequence[str]:
+        return interaction_notes(self._interactions)
 
 
 @public
@@ -154,6 +162,16 @@ class WildTest(HypothesisTest):
 
     def _basis(self) -> tuple[str, str]:
         return "draws", f"{self.draws:,}"
+
+
+def interaction_notes(interactions: Sequence[str]) -> list[str]:
+    """What a test of coefficients means when their interactions stay in the model."""
+    if not interactions:
+        return []
+    return [
+        f"Beside {listing(interactions)}, a term's own coefficients are its effect where the other "
+        "variables are 0 or at their reference level. To test its average effect use anova."
+    ]
 
 
 def estimates_frame(
