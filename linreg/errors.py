@@ -2,7 +2,8 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
@@ -57,6 +58,15 @@ class LinregWarning(UserWarning):
 def warn(message: str) -> None:
     """Give a warning that points at the user's line."""
     warnings.warn(message, LinregWarning, stacklevel=user_frame()[1])
+
+
+@contextmanager
+def writing(path: object) -> Iterator[None]:
+    """Turn an error of the file system into ours."""
+    try:
+        yield
+    except OSError as error:
+        raise DataError(f"{str(path)!r} cannot be written: {error.strerror or error}.") from error
 
 
 def listing(values: Sequence[Any], most: int = 6, total: int | None = None) -> str:

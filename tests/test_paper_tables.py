@@ -180,3 +180,18 @@ def test_a_column_that_could_mean_two_things_finds_nothing(auto, terms):
         result.params["year"]
     with refused("no coefficient 'year'"):
         result.t_test("year = 0")
+
+
+def test_a_model_and_a_table_are_not_saved_as_each_other(fits, tmp_path):
+    with refused("summary().save"):
+        fits[0].save(tmp_path / "model.docx")
+    for name in ("t.docx", "t.xlsx", "t.tex"):
+        with refused("cannot be written"):
+            fits[0].summary().save(tmp_path / "absent" / name)
+    assert not list(tmp_path.iterdir())
+
+
+def test_folding_splits_no_word_where_there_is_room(auto):
+    formulas = ["mpg ~ weight"] * 4 + ["log(acceleration) ~ weight"]
+    text = compare([ols(f, auto).fit(cluster="year") for f in formulas]).as_text()
+    assert "log(acceleration)" in text and max(map(len, text.splitlines())) <= 100

@@ -9,9 +9,11 @@ from typing import Any, Self
 
 import pandas as pd
 
-from linreg.errors import OptionError, listing
+from linreg.errors import OptionError, listing, writing
 from linreg.render import excel, html, latex, markdown, spreadsheet, text, word
 from linreg.render.content import BLANK, Cell, Content, Section, fixed, integer, number, pvalue
+
+SUFFIXES = (".tex", ".md", ".html", ".csv", ".txt", ".xlsx", ".docx")
 
 
 class Printable(ABC):
@@ -56,23 +58,28 @@ class Printable(ABC):
         >>> compare(ols("mpg ~ weight", auto).fit()).save(folder / "table.docx")
         """
         target = Path(path).expanduser()
+        if (suffix := target.suffix.lower()) not in SUFFIXES:
+            raise OptionError(
+                f"This saves a table, and {target.name!r} ends in none of {listing(SUFFIXES, 7)}. "
+                "To store a model, call save on one fit's result."
+            )
+        with writing(path):
+            if suffix == ".xlsx":
+                excel.write_excel(self._content(), target)
+            elif suffix == ".docx":
+                word.write_word(self._content(), target)
+            else:
+                target.write_text(self._file_text(suffix).rstrip("\n") + "\n", encoding="utf-8")
+
+    def _file_text(self, suffix: str) -> str:
+        if suffix == ".html":
+            return f'<!doctype html>\n<meta charset="utf-8">\n{self.as_html()}'
         texts: dict[str, Callable[[], str]] = {
             ".tex": self.as_latex,
             ".md": self.as_markdown,
-            ".html": lambda: f'<!doctype html>\n<meta charset="utf-8">\n{self.as_html()}',
             ".csv": self.as_csv,
-            ".txt": self.as_text,
         }
-        documents = {".xlsx": excel.write_excel, ".docx": word.write_word}
-        if (suffix := target.suffix.lower()) not in (known := [*texts, *documents]):
-            raise OptionError(
-                f"This saves a table, and {target.name!r} ends in none of {listing(known, 7)}. To "
-                "store a model, call save on one fit's result."
-            )
-        if suffix in documents:
-            documents[suffix](self._content(), target)
-        else:
-            target.write_text(texts[suffix]().rstrip("\n") + "\n", encoding="utf-8")
+        return texts.get(suffix, self.as_text)()
 
     def __repr__(self) -> str:
         return self.as_text()
@@ -170,9 +177,14 @@ def as_cell(value: Any, column: Any = None) -> Cell:
         return BLANK
     if column in _PVALUES:
         return pvalue(float(value))
-    if isinstance(value, Integral) or (column in _COUNTS and float(value).is_integer()):
+    if isinstance(value, Integral) or (column in _COUNTS and _is_whole(float(value))):
         return integer(float(value))
     if column in ("aic", "bic"):
         return fixed(float(value), 1)
     # Sums of squares are read by their differences, which takes more digits.
     return number(float(value), 6 if column in ("ssr", "sum_sq", "ss_diff") else 4)
+
+
+def _is_whole(value: float) -> bool:
+    """Satterthwaite's degrees of freedom may be whole but for rounding."""
+    return round(value, 6).is_integer()

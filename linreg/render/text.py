@@ -92,6 +92,12 @@ def _pad(text: str, width: int, side: str) -> str:
 def _narrowed(section: Section, widths: list[int]) -> list[int]:
     """Words are folded to the width of the numbers, and then labels to what is left."""
     least = [max(sum(extent(cells)), _FOLDED) for cells, _ in section.columns()]
+    unbroken = [
+        max([size, *(len(word) for cell in cells for word in shown(cell).split())])
+        for size, (cells, _) in zip(least, section.columns())
+    ]
+    if sum(unbroken) + 2 * len(unbroken) <= _MOST_WIDTH:
+        least = unbroken
     rest = list(map(min, widths[1:], least[1:]))
     return [min(widths[0], max(_MOST_WIDTH - sum(rest) - 2 * len(rest), 2 * _FOLDED)), *rest]
 

@@ -11,6 +11,7 @@ import pandas as pd
 from linreg.arrays import Array
 from linreg.choices import Scale, Unseen
 from linreg.data.kinds import Data, InMemory, PerRow, Time
+from linreg.errors import OptionError
 from linreg.fit import goodness
 from linreg.fit.observations import Observations
 from linreg.inference.errors import NewErrors
@@ -18,7 +19,7 @@ from linreg.inference.prediction import score_errors
 from linreg.inference.standardize import standardized_values
 from linreg.options import fraction, public, whole
 from linreg.render.content import Cell, Count, Number
-from linreg.render.table import Summary
+from linreg.render.table import SUFFIXES, Summary
 from linreg.results.comparison import ModelColumn
 from linreg.results.labels import ByCoefficient
 from linreg.results.prediction import Predictor, Request
@@ -243,6 +244,10 @@ class Result(NamesSubstitutes, ABC):
         >>> load(folder / "model.json").predict({"horsepower": 98}).round(2).tolist()
         [24.47]
         """
+        if (suffix := os.path.splitext(path)[1].lower()) in SUFFIXES:
+            raise OptionError(
+                f"This stores the model as JSON. For a {suffix} table use summary().save(path)."
+            )
         write_record(self._record(), path)
 
     def _record(self) -> Record:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from linreg.errors import DataError, LinregError
+from linreg.errors import DataError, LinregError, writing
 from linreg.storage.values import decode, encode
 
 FORMAT = 1
@@ -23,13 +23,12 @@ def write_record(record: Record, path: str | os.PathLike[str]) -> None:
     text = json.dumps({"format": FORMAT, "sha256": _checksum(content), "result": content})
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        with draft.open("x", encoding="ascii") as file:
-            file.write(text + "\n")
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    except OSError as error:
-        raise DataError(f"{str(path)!r} cannot be written: {error.strerror or error}.") from error
+        with writing(path):
+            with draft.open("x", encoding="ascii") as file:
+                file.write(text + "\n")
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(draft, target)
     finally:
         draft.unlink(missing_ok=True)
 
