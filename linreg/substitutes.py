@@ -25,6 +25,7 @@ _SUBSTITUTES = {
     **dict.fromkeys(["graphics", "qqplot"], "Use result.plot, as in result.plot.qq()."),
     "api": "Write 'import linreg as sm' or 'import linreg as smf'.",
     "datasets": "Read the data with pandas.",
+    "anova": "Use the function: linreg.anova(result).",
     "summary_col": "Use compare(results).",
     "summary2": "Use summary(), or tidy() for the coefficients as a DataFrame.",
     "fit_regularized": "Use ridge(formula, data) or lasso(formula, data).",
@@ -58,9 +59,13 @@ def refuse_if_left_out(name: str) -> None:
 class NamesSubstitutes:
     """A base for classes that stand in for statsmodels'."""
 
+    def _advise(self, name: str) -> None:
+        """Raise an error that says what to do, if anything is known of this absent name."""
+        refuse_if_left_out(name)
+
     if not TYPE_CHECKING:  # or a type checker would take any misspelt name for an attribute
 
         def __getattr__(self, name: str) -> object:
-            refuse_if_left_out(name)
+            self._advise(name)
             # Looking again keeps the message of a property that has refused.
             return object.__getattribute__(self, name)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from linreg import ols, quantreg
+from linreg import cross_validate, ols, quantreg
 from tests.support import refused, small
 
 
@@ -34,3 +34,15 @@ def test_hint(call, right, wrong):
     with refused(right) as caught:
         call(small())
     assert wrong not in str(caught.value)
+
+
+def test_slips_of_a_first_analysis(auto):
+    model = ols("mpg ~ weight + C(origin)", auto)
+    with refused("Call .fit() first"):
+        model.summary()
+    assert model.fit(cov_type="classical").cov_type == "nonrobust"
+    with refused("by= takes one column"):
+        model.fit().plot.effect("weight", by=["origin", "year"])
+    pooled, within = (ols(f, auto, unit="year") for f in ("mpg ~ weight", "mpg ~ weight | year"))
+    assert "split the clusters" in cross_validate([pooled, within]).as_text()
+    assert "split the clusters" not in cross_validate(pooled).as_text()

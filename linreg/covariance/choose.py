@@ -28,7 +28,7 @@ _KEYWORDS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(["CR2", "CR3"], ("groups",)),
     **dict.fromkeys(["HAC", "driscoll-kraay"], ("maxlags", "use_correction")),
 }
-_SPELLINGS = {kind.lower(): kind for kind in _KEYWORDS}
+_SPELLINGS = {kind.lower(): kind for kind in _KEYWORDS} | {"classical": "nonrobust"}
 
 
 @dataclasses.dataclass(frozen=True)

@@ -103,7 +103,8 @@ def require_level(fit: Estimate) -> None:
     if fit.design.absorbed:
         raise UnavailableError(
             "Means need the level of the absorbed effects, whose variance is not estimated. "
-            "Write the factor with C() before '|'; differences are in pairwise and slopes."
+            "Use pairwise, slopes or plot.partial_residual for the effects within levels. For "
+            "means, write the factor with C() before '|', or if it is the unit, leave it out."
         )
 
 

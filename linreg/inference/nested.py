@@ -18,7 +18,7 @@ from linreg.rows.sample import NoRows, RowSource, Sample
 from linreg.rows.stream import ChunkBuilder, Stream
 from linreg.solvers.triangle import merge, triangulate
 
-_COMMON_ROWS = "Fit both on the same rows, such as data.loc[larger.resid.index] or data.dropna()."
+_COMMON_ROWS = "Fit both on the same rows, with subset=larger.resid.index or data.dropna()."
 
 
 class Step(NamedTuple):

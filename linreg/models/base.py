@@ -12,7 +12,7 @@ from linreg.choices import Missing, WeightType
 from linreg.data.kinds import Data, PerRow, Time
 from linreg.data.sources import hold
 from linreg.design.plan import make_plan
-from linreg.errors import FormulaError
+from linreg.errors import FormulaError, UnavailableError
 from linreg.fit.least_squares import least_squares
 from linreg.fit.observations import Observations
 from linreg.formula.parser import parse
@@ -133,6 +133,11 @@ class Model(NamesSubstitutes):
     ) -> Any:
         spec = self._spec.updated(formula, data, {**self._settings, **options}, private(changes))
         return self._on(spec).fit(**options)  # type: ignore[attr-defined]
+
+    def _advise(self, name: str) -> None:
+        if name in ("summary", "params", "tidy", "save", "diagnostics", "plot", "resid"):
+            raise UnavailableError(f"A model has no {name} until it is fitted. Call .fit() first.")
+        super()._advise(name)
 
     def __repr__(self) -> str:
         return printable(f"<{type(self).__name__} {self._spec.description}; call .fit()>")

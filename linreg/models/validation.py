@@ -33,6 +33,10 @@ from linreg.selection.folds import following
 from linreg.selection.validation import Estimator, held_out_errors, score_folds
 
 Subject = str | Model | Result
+_SPLIT_CLUSTERS = (
+    "A model has a level for each cluster, so the folds split the clusters. These are the errors "
+    "for new rows of known clusters."
+)
 
 
 @public
@@ -135,7 +139,10 @@ def cross_validate(
     if repeats > 1:
         scheme += f", repeated {repeats} times"
     table = TableFrame(np.array(scores[:-1]).T, names, list(scores._fields[:-1]))
-    return table.titled(f"Cross-validation of {inverses[0].name}: {scheme}, {scores.nobs:,} rows")
+    title = f"Cross-validation of {inverses[0].name}: {scheme}, {scores.nobs:,} rows"
+    has_groups = any(s.layout.unit for s in samples) or any(each.clusters for each in known)
+    is_split = has_groups and groups is None and isinstance(folds, int) and not splits[0].forward
+    return table.titled(title, notes=[_SPLIT_CLUSTERS] if is_split else [])
 
 
 def _subject(entry: Any) -> tuple[Model, Estimator | None]:

@@ -38,8 +38,13 @@ def effect(observed: Observations, ax: Any, name: str, by: str | None, at: At, s
     """Other covariates are at their means and other factors averaged; points are moved to match."""
     fit, sample, at = observed.estimate, observed.rows.in_memory("A plot"), dict(at or {})
     require_level(fit)
+    if not isinstance(by, str | None):
+        raise OptionError("by= takes one column. Hold another with at=, or plot marginal_means.")
     grid, inputs = reference_grid(observed), input_columns(fit.design)
-    check_inputs([name, *([by] if by else [])], [*inputs, *(axis.label for axis in grid.axes)])
+    check_inputs(
+        [name, *([by] if by else [])],
+        list(dict.fromkeys([*inputs, *(axis.label for axis in grid.axes)])),
+    )
     if listed := [key for key, value in at.items() if np.ndim(value) and key not in (name, by)]:
         raise OptionError(
             f"at= has several values of {listed[0]!r}. For a curve each, pass it as by=."

@@ -184,7 +184,8 @@ class Meaning(Result):
         )
         kind = "Ratios" if undo.is_log else "Differences"
         title = f"{kind} of {undo.name} by {', '.join(as_names(factor))}"
-        notes = [*found.notes, *_adjustment(adjust, found, pairs)]
+        order = f"Each is the first {'over' if undo.is_log else 'minus'} the second."
+        notes = [order, *found.notes, *_adjustment(adjust, found, pairs)]
         drawing = partial(
             plots.differences,
             len(names),
