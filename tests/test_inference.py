@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from linreg import OLS, add_constant, anova, anova_lm, gls, glsar, ols
+from linreg import OLS, add_constant, anova, anova_lm, gls, glsar, ols, rlm
 from linreg.distributions import range_pvalue, t_pvalue
 from tests.support import R, close, panel, refused, small, warned
 
@@ -404,3 +404,9 @@ def test_a_test_of_a_term_says_what_it_means_beside_an_interaction(auto):
         assert "Beside 'weight:C(origin)'" in table.as_text()
     for hypothesis in ("year", ["origin", "weight:origin"]):
         assert "Beside" not in result.f_test(hypothesis).as_text()
+
+
+def test_the_advice_beside_an_interaction_suits_a_fit_without_anova(auto):
+    result = rlm("mpg ~ weight * C(origin)", auto).fit()
+    assert result.f_test("weight").as_text().split()[-1] == "slopes."
+    assert "weight" in result.slopes("weight").as_text()

@@ -170,7 +170,7 @@ def interaction_notes(interactions: Sequence[str]) -> list[str]:
         return []
     return [
         f"Beside {listing(interactions)}, a term's own coefficients are its effect where the other "
-        "variables are 0 or at their reference level. To test its average effect use anova."
+        "variables are 0 or at their reference level. For its average effect use slopes."
     ]
 
 
