@@ -46,3 +46,17 @@ def test_slips_of_a_first_analysis(auto):
     pooled, within = (ols(f, auto, unit="year") for f in ("mpg ~ weight", "mpg ~ weight | year"))
     assert "split the clusters" in cross_validate([pooled, within]).as_text()
     assert "split the clusters" not in cross_validate(pooled).as_text()
+
+
+@pytest.mark.parametrize(
+    ("formula", "folds", "is_noted"),
+    [
+        ("mpg ~ weight | year", 5, True),
+        ("mpg ~ weight | year", "loo", True),
+        ("mpg ~ weight | year", "cylinders", False),
+        ("mpg ~ weight", 5, False),
+    ],
+)
+def test_cross_validation_says_when_it_chose_to_split_clusters(auto, formula, folds, is_noted):
+    table = cross_validate(ols(formula, auto, unit="year"), folds=folds)
+    assert ("split the clusters" in table.as_text()) == is_noted

@@ -119,7 +119,7 @@ def cross_validate(
     scored = _common_response(samples, inverses)
     subjects = list(zip(models, samples, estimators, inverses))
     known = [e._covariance.dependence for e in entries if isinstance(e, InferentialResult)]
-    splits, groups = following(samples, known, folds, groups, seed, repeats, time)
+    splits, groups, is_split = following(samples, known, folds, groups, seed, repeats, time)
     errors = [
         np.array(
             [
@@ -140,8 +140,6 @@ def cross_validate(
         scheme += f", repeated {repeats} times"
     table = TableFrame(np.array(scores[:-1]).T, names, list(scores._fields[:-1]))
     title = f"Cross-validation of {inverses[0].name}: {scheme}, {scores.nobs:,} rows"
-    has_groups = any(s.layout.unit for s in samples) or any(each.clusters for each in known)
-    is_split = has_groups and groups is None and isinstance(folds, int) and not splits[0].forward
     return table.titled(title, notes=[_SPLIT_CLUSTERS] if is_split else [])
 
 

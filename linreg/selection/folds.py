@@ -70,10 +70,10 @@ def following(
     seed: Any = 0,
     repeats: int = 1,
     time: Any = None,
-) -> tuple[list[Folds], Any]:
-    """Folds and their groups. Unless the user says otherwise, they follow the first dependence
-    that a fit or a model has."""
-    first = samples[0]
+) -> tuple[list[Folds], Any, bool]:
+    """Folds, their groups, and whether they had to split the clusters. Unless the user says
+    otherwise, they follow the first dependence that a fit or a model has."""
+    first, is_split = samples[0], False
     is_open = (
         not isinstance(folds, Splitter) and np.ndim(folds) == 0 and folds not in first.table.names
     )
@@ -82,7 +82,7 @@ def following(
         dependence = next((d for d in (*dependences, *told) if not d.is_independent), Dependence())
         groups = dependence.groups("a fold")
         if groups is not None and _has_level_for_each(samples, grouping(first, groups).codes):
-            groups = None  # such a model can predict only clusters that it has seen
+            groups, is_split = None, True  # such a model can predict only clusters that it has seen
         elif groups is None and dependence.lags is not None:
             goes_forward = not isinstance(folds, str) and repeats == 1
             time = (
@@ -90,7 +90,7 @@ def following(
                 if goes_forward
                 else None
             )
-    return make_folds(first, folds, groups, seed, repeats, time), groups
+    return make_folds(first, folds, groups, seed, repeats, time), groups, is_split
 
 
 def _has_level_for_each(samples: list[Sample], clusters: Array) -> bool:
