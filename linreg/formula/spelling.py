@@ -1,5 +1,6 @@
 """The ways in which users write the name of a term or a coefficient."""
 
+import functools
 import re
 from collections.abc import Sequence
 
@@ -32,11 +33,13 @@ def factors(name: str) -> list[tuple[str, str]]:
     return found
 
 
+@functools.lru_cache(maxsize=4096)
 def squeezed(text: str) -> str:
     """Text without spaces or backticks, so that ``I(x^2)`` matches ``I(x ** 2)``."""
     return re.sub(r"[\s`]", "", text).replace("^", "**").replace('"', "'")
 
 
+@functools.lru_cache(maxsize=4096)
 def bare(variable: str) -> str:
     """A variable's name without spaces, and without ``C()`` or ``Q()`` around a column."""
     text = squeezed(variable)
